@@ -1,0 +1,1 @@
+"""The mathematics, models, audits, provers, studies and the evidence store."""

@@ -1,0 +1,1 @@
+"""Models as plain arrays. Nothing here imports torch."""

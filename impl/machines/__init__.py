@@ -1,0 +1,1 @@
+"""Finite machines: the tasks that a model should implement."""

@@ -1,0 +1,1 @@
+"""Frozen, strict schemas for everything that neuralese stores or reports."""

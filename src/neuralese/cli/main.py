@@ -1,0 +1,38 @@
+"""The `neuralese` command. A command's module is imported only when it runs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from neuralese.spec.base import Exit
+from neuralese.spec.errors import NeuraleseError
+
+COMMANDS: dict[str, str] = {
+    # name: "module of neuralese.cli:function or App"
+}
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    app = App(
+        name="neuralese",
+        help="Shortest failing words, checkable proofs and an evidence ledger.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=True,
+    )
+    for name, target in COMMANDS.items():
+        app.command(f"neuralese.cli.{target}", name=name)
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or Exit.HOLDS)
+    except NeuraleseError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except (CycloptsError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return Exit.BAD_INPUT
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

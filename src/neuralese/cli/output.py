@@ -1,0 +1,38 @@
+"""Printing a result, as text or as one JSON object."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, TypeVar
+
+from cyclopts import Parameter
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from neuralese.spec.base import Result
+
+R = TypeVar("R", bound=Result)
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
+
+
+def emit(result: R, render: Callable[[R], Iterable[RenderableType]], *, json: bool) -> int:
+    """Print `result` and return its exit status. Users' text is never read as markup."""
+    if json:
+        print(result.model_dump_json())
+    else:
+        console = Console(markup=False, highlight=False, emoji=False)
+        if not console.is_terminal:
+            console.width = max(console.width, 120)
+        for part in render(result):
+            console.print(part, soft_wrap=isinstance(part, str))
+    return int(result.exit_status)
+
+
+def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    """A plain table whose cells wrap and are never cut short."""
+    shown = Table(title=title or None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        shown.add_column(name, overflow="fold")
+    for row in rows:
+        shown.add_row(*(str(cell) for cell in row))
+    return shown
