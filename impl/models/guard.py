@@ -1,0 +1,154 @@
+"""Running a user's model without trusting it and without changing it."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from neuralese.impl.models.code import user_code
+from neuralese.impl.models.interface import State
+from neuralese.impl.models.states import leaves, map_state
+from neuralese.spec.errors import InputError
+
+
+class Guarded:
+    """A user's model in evaluation mode, with checked shapes and named failures.
+
+    Training flags are restored after every call. Gradients flow only from a state that asks for
+    them. `copies` hands the model a copy of each state, for models that write into theirs.
+    """
+
+    def __init__(self, inner: Any, device: torch.device | None = None) -> None:
+        methods = ("initial", "step", "readout")
+        if missing := [name for name in methods if not callable(getattr(inner, name, None))]:
+            raise InputError(
+                f"the model ({type(inner).__name__}) has no method {', '.join(missing)}. Add "
+                "them, or wrap it with neuralese.from_recurrent or neuralese.from_sequence"
+            )
+        self.inner = inner if device is None else _on_device(inner, device)
+        self.device = device
+        self.copies = True
+        self._modules = [part for root in _held(self.inner, nn.Module) for part in root.modules()]
+        _require_finite(self.inner)
+
+    def initial(self) -> State:
+        with self._calling("initial()", gradients=False):
+            state = self.inner.initial()
+        parts = leaves(state)
+        if not parts or any(part.ndim == 0 for part in parts):
+            raise InputError("initial() must return tensors whose first axis is the batch")
+        _require_rows("initial()", state, len(parts[0]))
+        return map_state(lambda part: part.detach().to(self.device, copy=True), state)
+
+    def step(self, state: State, actions: Tensor) -> State:
+        parts = leaves(state)
+        actions = actions.to(parts[0].device, copy=self.copies)
+        with self._calling("step()", gradients=any(part.requires_grad for part in parts)):
+            after = self.inner.step(self._lend(state), actions)
+        if after is None:
+            raise InputError("step() returned None; it must return the next state")
+        _require_rows("step()", after, len(actions))
+        return after
+
+    def readout(self, state: State) -> Tensor:
+        parts = leaves(state)
+        with self._calling("readout()", gradients=any(part.requires_grad for part in parts)):
+            logits = self.inner.readout(self._lend(state))
+        if not isinstance(logits, Tensor):
+            raise InputError(f"readout() must return a tensor, not {type(logits).__name__}")
+        if logits.ndim != 2 or len(logits) != len(parts[0]) or logits.is_complex():
+            raise InputError(
+                f"readout() returned shape {list(logits.shape)}; expected real logits of shape "
+                f"[{len(parts[0])}, classes]"
+            )
+        return logits if logits.is_floating_point() else logits.double()
+
+    def _lend(self, state: State) -> State:
+        return map_state(Tensor.clone if self.copies else Tensor.contiguous, state)
+
+    @contextmanager
+    def _calling(self, method: str, *, gradients: bool) -> Iterator[None]:
+        with (
+            evaluating(self._modules),
+            torch.set_grad_enabled(gradients),
+            user_code(f"the model's {method}"),
+        ):
+            yield
+
+
+@contextmanager
+def evaluating(modules: list[nn.Module]) -> Iterator[None]:
+    """Switch exactly these modules out of training mode, and back afterwards."""
+    training = [module for module in modules if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def find_device(name: str) -> torch.device:
+    """The device of that name, if it can hold a tensor here."""
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"the device {name!r} is not available: {reason}") from None
+    return device
+
+
+def _attributes(model: object) -> dict[str, Any]:
+    return dict(getattr(model, "__dict__", {}))
+
+
+def _held(model: object, kind: type) -> list[Any]:
+    """The model, its attributes and the items of its containers, where they are of that kind."""
+    found = [model]
+    for value in _attributes(model).values():
+        items = value.values() if isinstance(value, dict) else value
+        found.extend(items if isinstance(value, dict | list | tuple) else [value])
+    return [item for item in found if isinstance(item, kind)]
+
+
+def _on_device(model: object, device: torch.device) -> object:
+    """The model itself if it is there already, else a moved copy."""
+    tensors = _held(model, Tensor) + [
+        tensor for root in _held(model, nn.Module) for tensor in root.state_dict().values()
+    ]
+    if all(tensor.device == torch.empty(0, device=device).device for tensor in tensors):
+        return model
+    with user_code(f"copying the model to {device}"):
+        moved = copy.deepcopy(model)
+        for root in _held(moved, nn.Module):
+            root.to(device)
+        for name, value in _attributes(moved).items():
+            if isinstance(value, Tensor):
+                vars(moved)[name] = value.to(device)
+    return moved
+
+
+def _require_finite(model: object) -> None:
+    """Parameters must be finite. Other tensors may hold infinities, as attention masks do."""
+    others = [item for item in _attributes(model).items() if isinstance(item[1], Tensor)]
+    for root in _held(model, nn.Module):
+        others.extend([*root.named_parameters(), *root.named_buffers()])
+    for name, tensor in others:
+        if tensor.isnan().any():
+            raise InputError(f"the model's weight {name} holds NaN")
+        if isinstance(tensor, nn.Parameter) and tensor.isinf().any():
+            raise InputError(f"the model's weight {name} holds an infinite value")
+
+
+def _require_rows(method: str, state: State, rows: int) -> None:
+    for part in leaves(state):
+        if part.shape[:1] != (rows,):
+            raise InputError(
+                f"{method} returned a tensor of shape {list(part.shape)} for {rows} rows; "
+                "every tensor of a state has the batch as its first axis"
+            )

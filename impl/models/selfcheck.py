@@ -1,0 +1,92 @@
+"""What every audit assumes about a model, tried on a few short words before any result."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.models.guard import Guarded
+from neuralese.impl.models.interface import State
+from neuralese.impl.models.states import count_rows, leaves, map_state, take
+from neuralese.spec.errors import InputError
+
+ROWS = 7
+STEPS = 3
+
+
+def check_model(model: Guarded, machine: Machine) -> Machine:
+    """Require a fit to the task, repeatable steps and independent rows. Returns the fitted task."""
+    initial = model.initial()
+    letters = getattr(model.inner, "letter_count", None)
+    machine = machine.fitted(
+        starts=count_rows(initial), letters=letters, logits=model.readout(initial).shape[1]
+    )
+    if any(part.isnan().any() for part in leaves(initial)):
+        raise InputError("the model's initial() state holds NaN")
+    rows = np.arange(ROWS) % len(machine.starts)
+    words = _trial_words(machine, machine.starts[rows])
+    together = _logits(model, take(initial, rows), words)
+    if together.shape[-1] != len(machine.classes):
+        raise InputError("the number of logits from readout() changes after a step")
+    if not agree(together, _logits(model, take(model.initial(), rows), words)):
+        raise InputError(
+            "the model gives different logits for the same word twice; turn off dropout and any "
+            "other randomness, and keep all memory in the state"
+        )
+    for part in (slice(0, 2), slice(ROWS - 1, 1, -1)):
+        alone = _logits(model, take(initial, rows[part].copy()), words[part].copy())
+        if not agree(together[:, torch.tensor(np.arange(ROWS)[part].copy())], alone):
+            raise InputError(
+                "the model's rows are not independent: a word's logits change with the rest of "
+                "the batch. Check that states are batch first and that nothing pools over rows"
+            )
+    model.copies = _writes_into_arguments(model, take(initial, rows), words)
+    return machine
+
+
+def agree(first: Tensor, second: Tensor) -> bool:
+    """Equal up to the rounding that another batch size or kernel can cause."""
+    if first.shape != second.shape:
+        return False
+    size = first.nan_to_num(0, 0, 0).abs().max().item()
+    tolerance = max(torch.finfo(first.dtype).eps, 2**-46) ** 0.5 * size
+    return torch.allclose(first, second.to(first), rtol=0, atol=tolerance, equal_nan=True)
+
+
+def _trial_words(machine: Machine, states: Indices) -> Indices:
+    """Varied words that use the last letter and stay inside a partial machine where they can."""
+    rng = np.random.default_rng(0)
+    words = np.empty((ROWS, STEPS), dtype=np.int64)
+    for position in range(STEPS):
+        preference = rng.random((machine.letters, ROWS))
+        preference[-1, 0] = preference[0, 1] = 1
+        defined = machine.transitions[:, states] != UNDEFINED
+        words[:, position] = (preference + 2 * defined).argmax(axis=0)
+        states = machine.step(states, words[:, position])
+    return words
+
+
+def _logits(model: Guarded, state: State, words: Indices) -> Tensor:
+    """The logits after each letter, as `[length, rows, classes]`."""
+    trace = []
+    for letters in words.T:
+        state = model.step(state, torch.tensor(letters))
+        trace.append(model.readout(state).clone())
+    return torch.stack(trace)
+
+
+def _writes_into_arguments(model: Guarded, state: State, words: Indices) -> bool:
+    model.copies = False
+    for letters in words.T:
+        actions = torch.tensor(letters)
+        state = map_state(lambda part: part.clone(memory_format=torch.contiguous_format), state)
+        lent = [*leaves(state), actions]
+        if any(part.is_inference() for part in lent):
+            return True
+        versions = [part._version for part in lent]
+        before = [part.clone() for part in lent]
+        model.readout(state)
+        state = model.step(state, actions)
+        if versions != [part._version for part in lent] or not all(map(Tensor.equal, lent, before)):
+            return True
+    return False
