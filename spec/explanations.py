@@ -1,0 +1,35 @@
+"""One gate, followed down to its rows."""
+
+from neuralese.spec.base import Result, Schema
+from neuralese.spec.outcomes import GateOutcome
+
+
+class GroupValue(Schema):
+    group: str
+    value: str
+    exact: str
+    holds: bool
+
+
+class RowsRead(Schema):
+    """The rows behind one aggregate. `first` starts with those of the groups that fail."""
+
+    quantity: str
+    table: str
+    count: int
+    header: tuple[str, ...]
+    first: tuple[tuple[str, ...], ...]
+
+
+class ComparisonExplained(Schema):
+    asks: str
+    problem: str | None
+    groups: tuple[GroupValue, ...]
+    rows: tuple[RowsRead, ...]
+
+
+class Explanation(Result):
+    study: str
+    gate: GateOutcome
+    check: str | None
+    comparisons: tuple[ComparisonExplained, ...]

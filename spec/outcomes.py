@@ -1,0 +1,67 @@
+"""What replay finds: the outcome of each gate, and the state of each study."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import computed_field
+
+from neuralese.spec.base import Digest, Result, Schema
+from neuralese.spec.terms import (
+    Aspect,
+    Evidence,
+    Layer,
+    Outcome,
+    Provenance,
+    Stage,
+    Status,
+    Timing,
+)
+
+_WORST_FIRST: tuple[Outcome, ...] = ("fail", "not_evaluated", "indeterminate", "pass")
+
+
+def conjunction(outcomes: Iterable[Outcome]) -> Outcome:
+    """The outcome of requiring them all. Requiring nothing evaluates nothing."""
+    return min(outcomes, key=_WORST_FIRST.index, default="not_evaluated")
+
+
+class GateOutcome(Schema):
+    id: str
+    layer: Layer
+    outcome: Outcome
+    on_values: Outcome
+    """What the values alone give. For a blocked gate this is a diagnostic, never a result."""
+    blocked_by: tuple[str, ...]
+    basis: Literal["recomputed", "reported_only", "no_observations"]
+    says: str
+    detail: str
+    aspect: Aspect
+    stage: Stage
+    evidence: Evidence
+    timing: Timing
+
+
+class StudyOutcome(Result):
+    """One frozen or reported study. It has no single pass flag, on purpose."""
+
+    name: str
+    title: str
+    provenance: Provenance
+    status: Status
+    evidence: Evidence
+    timing: Timing
+    entry: Digest
+    """The freeze, or the report."""
+    resumed: bool
+    gates: tuple[GateOutcome, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def success(self) -> dict[str, Outcome]:
+        """The parts of the protocol's success condition that the study claims, each on its own."""
+        parts: dict[str, list[Outcome]] = {}
+        for gate in self.gates:
+            if gate.timing == self.timing:
+                part = {"engineering": "execution", "assay": "assay"}.get(gate.layer, gate.aspect)
+                parts.setdefault(part, []).append(gate.outcome)
+        return {part: conjunction(outcomes) for part, outcomes in parts.items()}

@@ -1,0 +1,51 @@
+"""The results of the verifiers."""
+
+from neuralese.spec.base import Digest, Exit, Result, Schema
+from neuralese.spec.outcomes import StudyOutcome
+from neuralese.spec.terms import Outcome
+
+
+class Rerun(Schema):
+    """Whether stored weights and inputs give a study's observations again."""
+
+    study: str
+    outcome: Outcome
+    detail: str
+
+
+class Replay(Result):
+    """An intact ledger. Failed gates are results, and do not change the exit status."""
+
+    studies: tuple[StudyOutcome, ...]
+    drafts: tuple[str, ...]
+    """Studies whose contract file is not frozen as it stands."""
+    entries: int
+    objects: int
+    heads: tuple[Digest, ...]
+    history: str
+    reruns: tuple[Rerun, ...] = ()
+
+    @property
+    def exit_status(self) -> Exit:
+        outcomes = {rerun.outcome for rerun in self.reruns}
+        if "fail" in outcomes:
+            return Exit.REFUTED
+        return Exit.UNDECIDED if "indeterminate" in outcomes else Exit.HOLDS
+
+
+class Acknowledged(Result):
+    clashes: tuple[str, ...]
+
+
+class ReleaseCheck(Result):
+    """How a folder differs from its inventory."""
+
+    inventory: str
+    files: int
+    missing: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.REFUTED if self.missing or self.changed or self.extra else Exit.HOLDS
