@@ -1,0 +1,1 @@
+"""The one gate evaluator, used both to record and to replay."""
