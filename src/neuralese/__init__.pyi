@@ -1,3 +1,12 @@
+from .api.explaining import study as study
+from .api.protocol import acknowledge as acknowledge
+from .api.protocol import amend as amend
+from .api.protocol import calibrate as calibrate
+from .api.protocol import freeze as freeze
+from .api.protocol import record as record
+from .api.protocol import sign as sign
+from .api.protocol import spend as spend
+from .api.replaying import replay as replay
 from .spec.errors import EvidenceError as EvidenceError
 from .spec.errors import InputError as InputError
 from .spec.errors import NeuraleseError as NeuraleseError

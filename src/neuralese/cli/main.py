@@ -10,6 +10,14 @@ from neuralese.spec.errors import NeuraleseError
 
 COMMANDS: dict[str, str] = {
     # name: "module of neuralese.cli:function or App"
+    "replay": "replaying:replay",
+    "freeze": "protocol:freeze",
+    "calibrate": "protocol:calibrate",
+    "spend": "protocol:spend",
+    "record": "protocol:record",
+    "amend": "protocol:amend",
+    "acknowledge": "protocol:acknowledge",
+    "sign": "protocol:sign",
 }
 
 

@@ -1,0 +1,71 @@
+"""Replay: every hash, every ordering rule and every gate of a ledger. No torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuralese.impl.evidence.history import History
+from neuralese.impl.evidence.judging import Judged, judge_run
+from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.survival import check_survival
+from neuralese.spec.contract import Contract
+from neuralese.spec.errors import EvidenceError
+from neuralese.spec.reviews import Replay
+
+
+@dataclass(frozen=True)
+class Replayed:
+    result: Replay
+    studies: list[Judged]
+    drafts: list[Contract]
+
+
+def replay_ledger(
+    ledger: Ledger, *, since: str | None = None, signers: Path | None = None
+) -> Replayed:
+    """Raise `EvidenceError` at the first sign that the ledger is not what was recorded."""
+    history = ledger.history()
+    objects = ledger.check_objects(history)
+    survival = "history not checked"
+    if since is not None:
+        survival = check_survival(history, ledger.path, since, signers)
+    if history.unacknowledged:
+        raise EvidenceError(
+            f"{history.unacknowledged[0].what} on branches that were merged, so both results "
+            "are void; accept that with `neuralese acknowledge REASON`"
+        )
+    studies = [judged for run in history.runs.values() for judged in judge_run(history, run)]
+    drafts = _drafts(ledger, history)
+    result = Replay(
+        studies=tuple(judged.outcome for judged in studies),
+        drafts=tuple(contract.study for contract in drafts),
+        entries=len(history.entries),
+        objects=objects,
+        heads=history.graph.heads,
+        history=survival,
+    )
+    return Replayed(result, studies, drafts)
+
+
+def _drafts(ledger: Ledger, history: History) -> list[Contract]:
+    """The contract files that may still change. The others must read as they were frozen."""
+    drafts = []
+    for path, contract in ledger.contract_files().items():
+        runs = history.named(contract.study, contract.provenance)
+        started = [run for run in runs if run.started]
+        if any(run.contract == contract for run in started or runs[-1:]):
+            continue
+        if started:
+            raise EvidenceError(
+                f"{path} was changed after its outcome was seen, in "
+                f"{_change(started[-1].contract, contract)}; restore it, and use `amend`"
+            )
+        drafts.append(contract)
+    return drafts
+
+
+def _change(frozen: Contract, edited: Contract) -> str:
+    gates = [gate for gate in frozen.gates if gate not in edited.gates]
+    gates += [gate for gate in edited.gates if gate not in frozen.gates]
+    if gates:
+        return f"gate {gates[0].id}"
+    return next(name for name, value in frozen if value != getattr(edited, name))

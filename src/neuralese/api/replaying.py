@@ -1,0 +1,31 @@
+"""`replay`."""
+
+from pathlib import Path
+
+from neuralese.api.ledgers import Location, open_ledger
+from neuralese.checks.replay import replay_ledger
+from neuralese.spec.reviews import Replay
+
+
+def replay(
+    ledger: Location | None = None,
+    *,
+    since: str | None = None,
+    signers: Path | None = None,
+    bundled: bool = False,
+    rerun: bool = False,
+    study: str | None = None,
+) -> Replay:
+    """Check a ledger's hashes and ordering rules, and recompute every gate.
+
+    Raises `EvidenceError` if the ledger is not what was recorded. With `rerun`, also repeats the
+    evaluation of each built-in study, or of `study` alone, from its stored weights.
+    """
+    opened = open_ledger(ledger, bundled=bundled)
+    replayed = replay_ledger(opened, since=since, signers=signers)
+    if not rerun:
+        return replayed.result
+    from neuralese.checks.rerun import rerun_studies
+
+    studies = replayed.studies if study is None else [opened.study(study)]
+    return replayed.result.model_copy(update={"reruns": rerun_studies(opened, studies)})
