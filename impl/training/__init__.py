@@ -1,0 +1,1 @@
+"""One family of table-conditioned models, and the trainer that fits many seeds at once."""

@@ -1,0 +1,134 @@
+"""Many models of one architecture, run as one. Cells come first and examples last.
+
+A state is `[cells, d, examples]` and a matrix `[cells, d, d, examples]`. No operation mixes cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralese.impl.training.factors import polar_factor, qr_factor
+from neuralese.impl.training.recipe import Architecture
+
+TANH_START_GAIN = 4
+
+
+def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """One cell's weights, in the order in which they are drawn."""
+    n, d, rank = architecture.states, architecture.dimension, architecture.rank
+    encoder = (
+        {"left": (n, n, d, rank), "right": (n, n, rank, d)} if rank else {"entries": (n, n, d, d)}
+    )
+    projection = {"projection": (d, n - 1)} if architecture.projection else {}
+    return {"embedding": (n, d), **encoder, "decoder": (n, d), **projection}
+
+
+@dataclass(frozen=True)
+class Stack:
+    architecture: Architecture
+    weights: dict[str, Tensor]
+
+    @classmethod
+    def drawn(
+        cls, architecture: Architecture, rngs: Sequence[np.random.Generator], device: str
+    ) -> Self:
+        """Normal initial weights, each cell's from its own generator."""
+        spreads = {
+            "embedding": architecture.embedding_std,
+            "decoder": architecture.decoder_std,
+            "projection": 1.0,
+        }
+        weights = {}
+        for name, shape in weight_shapes(architecture).items():
+            spread = spreads.get(name, architecture.encoder_std)
+            values = np.stack([rng.normal(0, spread, shape) for rng in rngs])
+            weights[name] = torch.tensor(
+                values, dtype=torch.float32, device=device, requires_grad=True
+            )
+        return cls(architecture, weights)
+
+    def anchors(self) -> Tensor:
+        """Each label's state, as `[cells, d, labels]`."""
+        embedding = self.weights["embedding"].mT
+        if self.architecture.start == "tanh":
+            return (TANH_START_GAIN * embedding).tanh()
+        return unit(embedding) if self.architecture.start == "unit" else embedding
+
+    def embed(self, labels: Tensor) -> Tensor:
+        """The states of `labels[cells, examples]`."""
+        return self.anchors().gather(
+            2, labels.unsqueeze(1).expand(-1, self.architecture.dimension, -1)
+        )
+
+    def decoder(self) -> Tensor:
+        """`[cells, labels, d]`."""
+        decoder, visible = self.weights["decoder"], self.architecture.states - 1
+        if self.architecture.operator == "hard-kernel":
+            return torch.nn.functional.pad(decoder[..., :visible], (0, decoder.shape[-1] - visible))
+        return decoder
+
+    def entries(self) -> Tensor:
+        """The matrix of each table entry, as `[cells, source, target, d, d]`."""
+        if self.architecture.rank:
+            return self.weights["left"] @ self.weights["right"]
+        return self.weights["entries"]
+
+    def projection(self) -> Tensor:
+        """The learned quotient map, as `[cells, n − 1, d]` with orthonormal rows."""
+        basis: Tensor = torch.linalg.qr(self.weights["projection"]).Q
+        return basis.mT * (basis * self.weights["projection"]).sum(1).sign().unsqueeze(-1)
+
+    def operators(self, tables: Tensor) -> Tensor:
+        """The matrix of each of `tables[cells, examples, n]`."""
+        n, d = self.architecture.states, self.architecture.dimension
+        entries = self.entries().flatten(1, 2).flatten(2)
+        one_hot = entries.new_zeros(*tables.shape, n).scatter_(-1, tables.unsqueeze(-1), 1)
+        return self._constrain((entries.mT @ one_hot.flatten(2).mT).unflatten(1, (d, d)))
+
+    def run(self, operators: Tensor, starts: Tensor, words: Tensor) -> list[Tensor]:
+        """Each example's start, and its state after each letter of `words[cells, examples, L]`.
+
+        `operators[cells, d, d, 2, examples]` holds both slots of each example's episode.
+        """
+        states = [self.embed(starts)]
+        for slots in words.to(operators.dtype).unsqueeze(1).unbind(-1):
+            routed = torch.stack([1 - slots, slots], 2) * states[-1].unsqueeze(2)
+            states.append(self.settle((operators * routed.unsqueeze(1)).sum((2, 3))))
+        return states
+
+    def settle(self, image: Tensor) -> Tensor:
+        """From M z to the next state. Retraction is soft here, so that it has a gradient."""
+        match self.architecture.dynamics:
+            case "projective":
+                return unit(image)
+            case "tanh":
+                return image.tanh()
+            case "retract":
+                return self.anchors() @ self.logits(image).softmax(1)
+        return image
+
+    def logits(self, state: Tensor) -> Tensor:
+        """`[cells, labels, examples]`."""
+        return self.decoder() @ state
+
+    def _constrain(self, raw: Tensor) -> Tensor:
+        match self.architecture.operator:
+            case "qr":
+                return qr_factor(raw)
+            case "polar":
+                return polar_factor(raw)
+            case "hard-kernel":
+                n, blocks = self.architecture.states, torch.zeros_like(raw)
+                blocks[:, : n - 1, : n - 1] = polar_factor(raw[:, : n - 1, : n - 1])
+                blocks[:, n - 1, n - 1] = 1
+                blocks[:, n:, n:] = polar_factor(raw[:, n:, n:].detach())
+                return blocks
+        return raw
+
+
+def unit(state: Tensor) -> Tensor:
+    return state * state.square().sum(1, keepdim=True).rsqrt()
