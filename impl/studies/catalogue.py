@@ -1,0 +1,18 @@
+"""The studies that can be run. A ledger supplies a name to look up here, never an import path."""
+
+from importlib import import_module
+from typing import Any
+
+from neuralese.impl.evidence.gates.references import unknown
+from neuralese.impl.studies.study import Study
+
+MODULES: dict[str, str] = {
+    # name: "module of neuralese.impl.studies that defines STUDY"
+}
+
+
+def load_study(name: str) -> Study[Any]:
+    if name not in MODULES:
+        raise unknown("study", name, MODULES)
+    study: Study[Any] = import_module(f"neuralese.impl.studies.{MODULES[name]}").STUDY
+    return study

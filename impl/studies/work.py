@@ -1,0 +1,41 @@
+"""Finished pieces of a run, kept on disk so that a kill loses only what was in progress."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@dataclass(frozen=True)
+class Work:
+    """A folder for one contract and source. Without one, nothing is kept.
+
+    Each file starts with the SHA-256 of the rest, and one that does not is made again.
+    """
+
+    folder: Path | None = None
+
+    def get(self, name: str) -> bytes | None:
+        if self.folder is None or not (self.folder / name).is_file():
+            return None
+        stored = (self.folder / name).read_bytes()
+        digest, data = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+        return data if hashlib.sha256(data).digest() == digest else None
+
+    def put(self, name: str, data: bytes) -> None:
+        if self.folder is None:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=self.folder, prefix=".", delete=False) as file:
+            file.write(hashlib.sha256(data).digest() + data)
+        Path(file.name).replace(self.folder / name)
+
+    def keep(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """What an earlier attempt made under this name, or else `make()`."""
+        data = self.get(name)
+        if data is None:
+            self.put(name, data := make())
+        return data
