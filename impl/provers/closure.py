@@ -1,0 +1,96 @@
+"""Searching for boxes that single letters map into one another."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from neuralese.impl.arrays.model import OperatorArrays
+from neuralese.impl.certificates.boxes import Boxes
+from neuralese.impl.certificates.closure import boxes_decide, images, origins
+from neuralese.impl.certificates.operators import Operators
+from neuralese.impl.certificates.rounding import Rejected
+from neuralese.impl.machines.machine import Machine
+from neuralese.impl.provers.budget import NEVER, Deadline
+from neuralese.impl.provers.writing import certificate_of, written
+from neuralese.spec.certificate import Certificate, Closure
+
+MAX_POINTS = 20_000
+ROUNDS = 200
+"""Rounds of growth that may follow the last round in which a new task state was reached."""
+
+PADDINGS = (1e-2, 1e-4)
+"""How far a face moves past an image that crossed it, relative to the largest coordinate."""
+
+
+def prove_closure(
+    model: OperatorArrays, machine: Machine, deadline: Deadline = NEVER
+) -> Certificate | None:
+    """A certificate for all depths, or None. Without a deadline the search is deterministic."""
+    with np.errstate(all="ignore"), suppress(Rejected):
+        if (boxes := _search(Operators(model), machine, deadline)) is not None:
+            return certificate_of(Closure(boxes=written(boxes)), "all", model, machine)
+    return None
+
+
+def _search(operators: Operators, machine: Machine, deadline: Deadline) -> Boxes | None:
+    model = operators.model
+    starts = origins(model, machine)
+    sound = starts.rows(boxes_decide(model, machine, starts))
+    if model.dynamics in ("projective", "retract"):
+        return _points(operators, machine, sound, deadline)
+    # Boxes that hold the starts say more, but a start may lie too far from the later states.
+    for seeds in (sound, sound.rows(slice(0))):
+        for padding in PADDINGS if model.dynamics == "tanh" else (0, *PADDINGS):
+            if boxes := _grow(operators, machine, seeds, padding, deadline):
+                return boxes
+    return _points(operators, machine, sound, deadline) if model.dynamics == "linear" else None
+
+
+def _grow(
+    operators: Operators, machine: Machine, seeds: Boxes, padding: float, deadline: Deadline
+) -> Boxes | None:
+    """One box per task state, grown until it holds its images or no longer decides."""
+    boxes, sources, rounds = seeds.hull(), origins(operators.model, machine), 0
+    while rounds < ROUNDS and not deadline.passed:
+        image = Boxes.joined([part.hull() for part in images(operators, machine, sources)]).hull()
+        image = image.rows(~boxes.hold(image))
+        if not len(image.states):
+            return boxes
+        grown = Boxes.joined([boxes, image]).hull()
+        known = np.isin(grown.states, boxes.states)
+        rounds = rounds + 1 if known.all() else 0
+        step = padding * np.maximum(-image.low, image.high).max()
+        grown.low[known] -= step * (grown.low[known] < boxes.low)
+        grown.high[known] += step * (grown.high[known] > boxes.high)
+        boxes, sources = grown, grown.rows(np.isin(grown.states, image.states))
+        if not boxes_decide(operators.model, machine, sources).all():
+            return None
+    return None
+
+
+def _points(
+    operators: Operators, machine: Machine, seeds: Boxes, deadline: Deadline
+) -> Boxes | None:
+    """The reachable part of the product of task and model, if it is finite and exact."""
+    seen: set[tuple[int, bytes]] = set()
+
+    def unseen(points: Boxes) -> Boxes:
+        fresh = []
+        for row, (state, point) in enumerate(zip(points.states.tolist(), points.low, strict=True)):
+            if (key := (state, point.tobytes())) not in seen:
+                seen.add(key)
+                fresh.append(row)
+        return points.rows(np.array(fresh, dtype=np.int64))
+
+    found, sources = [unseen(seeds)], origins(operators.model, machine)
+    while len(sources.states):
+        first = len(found)
+        for image in images(operators, machine, sources):
+            found.append(new := unseen(image))
+            right = (new.low == new.high).all() and boxes_decide(
+                operators.model, machine, new
+            ).all()
+            if not right or len(seen) > MAX_POINTS or deadline.passed:
+                return None
+        sources = Boxes.joined(found[first:])
+    return Boxes.joined(found)

@@ -1,0 +1,88 @@
+"""A certificate: what is claimed of one model on one task, and the data that proves it."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from neuralese.spec.base import Digest, Schema
+
+FORMAT: Literal["neuralese-certificate-1"] = "neuralese-certificate-1"
+MAX_DEPTH = 10**12
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Vector = tuple[Number, ...]
+Depth = Annotated[int, Field(ge=1, le=MAX_DEPTH)] | Literal["all"]
+
+
+class Box(Schema):
+    """Latent states, bounded in each coordinate, that stand for one state of the task."""
+
+    state: int = Field(ge=0, lt=2**62)
+    low: Vector
+    high: Vector
+
+
+class Closure(Schema):
+    """Boxes that every single letter maps into one another."""
+
+    method: Literal["closure"] = "closure"
+    boxes: tuple[Box, ...]
+
+
+class Regions(Schema):
+    """Boxes to which every word returns within `steps` letters, deciding rightly on the way.
+
+    A claim of finite depth needs no boxes: its words end after `steps` letters.
+    """
+
+    method: Literal["regions"] = "regions"
+    boxes: tuple[Box, ...]
+    steps: int = Field(ge=1, le=MAX_DEPTH)
+    order: int = Field(ge=0, le=16, description="Generators kept per dimension of the state.")
+
+
+class Frame(Schema):
+    """A basis for one task state, as rows. The first row is the axis of that state's cones."""
+
+    state: int = Field(ge=0, lt=2**62)
+    basis: tuple[Vector, ...]
+
+
+class Stage(Schema):
+    """`blocks` blocks of letters, after which each frame's cone has at most this radius."""
+
+    blocks: int = Field(ge=1, le=MAX_DEPTH)
+    radii: tuple[Annotated[Number, Field(ge=0)], ...]
+
+
+class Cones(Schema):
+    """Cones that widen from one block of letters to the next, for linear and projective models."""
+
+    method: Literal["cones"] = "cones"
+    block: int = Field(ge=1, le=64)
+    frames: tuple[Frame, ...]
+    stages: tuple[Stage, ...]
+
+
+Proof = Closure | Regions | Cones
+
+
+class Certificate(Schema):
+    """Every word of length 1 to `proved_depth` is decided rightly, from every start."""
+
+    format: Literal["neuralese-certificate-1"] = FORMAT
+    dynamics: str
+    model: Digest
+    task: Digest
+    proved_depth: Depth
+    empty_word: bool
+    """Whether the claim also covers the starts themselves."""
+    proof: Proof = Field(discriminator="method")
+    checksum: Digest = "0" * 64
+    """Shows damage and edits at once. Validity never rests on it."""
+
+    def sealed(self) -> "Certificate":
+        """The same certificate with the checksum of its other fields."""
+        content = self.model_dump_json(exclude={"checksum"}).encode()
+        return self.model_copy(update={"checksum": hashlib.sha256(content).hexdigest()})
