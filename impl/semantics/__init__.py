@@ -1,0 +1,1 @@
+"""Exact semantics of controlled systems: realisations and the two-index completion surface."""
