@@ -74,7 +74,7 @@ class Run(Generic[S]):
         return values
 
     def each_cell(self, observe: Callable[["Family", S, Bank], Tables], *arms: str) -> Tables:
-        """`observe(family, settings, bank)` of each cell, with `arm` and `seed` added to its rows."""
+        """`observe(family, settings, bank)` of each cell, with `arm` and `seed` on its rows."""
         job = partial(_observe_cell, observe, self.settings, self.bank)
         return merged(self.map(job, self.cells(*arms)))
 

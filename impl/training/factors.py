@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_WELL_CONDITIONED = 1e3
+
 
 def transposed(matrices: Tensor) -> Tensor:
     return matrices.transpose(1, 2)
@@ -18,6 +20,11 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     """Matrix by matrix, `left @ right`."""
     result: Tensor = _Product.apply(left, right)  # type: ignore[no-untyped-call]
     return result
+
+
+def apply(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """Each matrix times its own vector, of `vectors[cells, columns, N]`."""
+    return product(matrices, vectors.unsqueeze(2)).squeeze(2)
 
 
 def qr_factor(matrices: Tensor) -> Tensor:
@@ -30,6 +37,20 @@ def polar_factor(matrices: Tensor) -> Tensor:
     """U Vᵀ from each matrix's singular value decomposition, whatever its determinant."""
     result: Tensor = _Polar.apply(matrices.movedim(-1, 1))  # type: ignore[no-untyped-call]
     return result.movedim(1, -1).contiguous()
+
+
+def _decomposition(matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """An SVD, taken at half the cost from the eigenvectors of MᵀM wherever that is accurate.
+
+    Squaring the matrix squares its condition number, so the error is about 1e-16 × that square.
+    """
+    squares, vectors = torch.linalg.eigh(matrices.mT @ matrices)
+    values = squares.sqrt()
+    left, right = matrices @ vectors / values.unsqueeze(-2), vectors.mT
+    hard = ~(values[..., 0] * _WELL_CONDITIONED > values[..., -1])
+    if hard.any():
+        left[hard], values[hard], right[hard] = torch.linalg.svd(matrices[hard])
+    return left, values, right
 
 
 def _multiply(left: Tensor, right: Tensor) -> Tensor:
@@ -49,6 +70,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         left, right = context.saved_tensors
+        gradient = gradient.contiguous()
         return _multiply(gradient, transposed(right)), _multiply(transposed(left), gradient)
 
 
@@ -84,14 +106,13 @@ class _GramSchmidt(torch.autograd.Function):
 
 
 class _Polar(torch.autograd.Function):
-    """On `[..., d, d]`. Unlike the gradient of an SVD, this one is finite at equal singular values."""
+    """On `[..., d, d]`. Unlike that of an SVD, its gradient is finite at equal singular values."""
 
     @staticmethod
     def forward(context: Any, matrices: Tensor) -> Tensor:
-        left, values, right = torch.linalg.svd(matrices)
-        context.save_for_backward(left, values, right)
-        factor: Tensor = left @ right
-        return factor
+        left, values, right = _decomposition(matrices.double().contiguous())
+        context.save_for_backward(*(part.to(matrices.dtype) for part in (left, values, right)))
+        return (left @ right).to(matrices.dtype)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class Family:
         )
 
     def operators(self, tables: Indices) -> Tensor:
-        """The matrices of `tables[..., n]`, as `[..., d, d]`. Each distinct table is encoded once."""
+        """The matrices of `tables[..., n]`, as `[..., d, d]`. Equal tables are encoded once."""
         rows = np.ascontiguousarray(tables, dtype=np.int64).reshape(-1, tables.shape[-1])
         keys = rows.view(f"V{rows.strides[0]}").ravel()
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -73,7 +73,7 @@ class Family:
         return replace(self, architecture=Architecture.model_validate(fields))
 
     def to_bytes(self) -> bytes:
-        """Safetensors. The architecture is a tensor of JSON bytes, as metadata has no fixed order."""
+        """Safetensors. The architecture is a tensor of JSON bytes: metadata has no fixed order."""
         text = torch.tensor(list(self.architecture.model_dump_json().encode()), dtype=torch.uint8)
         weights = {name: w.cpu().contiguous() for name, w in self.weights.items()}
         return save(weights | {"architecture": text})

@@ -43,14 +43,19 @@ class Architecture(Settings):
         return self
 
 
-class Recipe(Settings):
-    """AdamW on terminal cross-entropy. A batch has one word length; the lengths take turns."""
+class Descent(Settings):
+    """AdamW's settings."""
 
     steps: PositiveInt
-    batch: PositiveInt
     rate: PositiveFloat
     decay: NonNegativeFloat = 1e-6
     clip: PositiveFloat | None = 1.0
     """The largest norm of one cell's gradient."""
     schedule: Literal["constant", "cosine"] = "constant"
+
+
+class Recipe(Descent):
+    """Terminal cross-entropy. A batch has one word length, and the lengths take turns."""
+
+    batch: PositiveInt
     lengths: tuple[PositiveInt, ...] = (1, 2, 3, 4)

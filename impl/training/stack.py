@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuralese.impl.training.factors import polar_factor, qr_factor
+from neuralese.impl.training.factors import apply, polar_factor, qr_factor
 from neuralese.impl.training.recipe import Architecture
 
 TANH_START_GAIN = 4
@@ -95,9 +95,10 @@ class Stack:
         `operators[cells, d, d, 2, examples]` holds both slots of each example's episode.
         """
         states = [self.embed(starts)]
-        for slots in words.to(operators.dtype).unsqueeze(1).unbind(-1):
+        both = operators.flatten(2, 3)
+        for slots in words.movedim(-1, 0).unsqueeze(2).to(operators.dtype).contiguous():
             routed = torch.stack([1 - slots, slots], 2) * states[-1].unsqueeze(2)
-            states.append(self.settle((operators * routed.unsqueeze(1)).sum((2, 3))))
+            states.append(self.settle(apply(both, routed.flatten(1, 2))))
         return states
 
     def settle(self, image: Tensor) -> Tensor:

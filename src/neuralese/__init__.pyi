@@ -6,7 +6,13 @@ from .api.protocol import freeze as freeze
 from .api.protocol import record as record
 from .api.protocol import sign as sign
 from .api.protocol import spend as spend
+from .api.releasing import release_build as release_build
+from .api.releasing import release_check as release_check
 from .api.replaying import replay as replay
+from .api.running import study_run as study_run
+from .api.schemas import schema as schema
+from .api.starting import init as init
+from .api.verifying import verify as verify
 from .spec.errors import EvidenceError as EvidenceError
 from .spec.errors import InputError as InputError
 from .spec.errors import NeuraleseError as NeuraleseError

@@ -10,6 +10,10 @@ from neuralese.spec.errors import NeuraleseError
 
 COMMANDS: dict[str, str] = {
     # name: "module of neuralese.cli:function or App"
+    "verify": "verifying:verify",
+    "init": "starting:init",
+    "release": "releasing:app",
+    "schema": "schemas:schema",
     "replay": "replaying:replay",
     "freeze": "protocol:freeze",
     "calibrate": "protocol:calibrate",
@@ -18,6 +22,7 @@ COMMANDS: dict[str, str] = {
     "amend": "protocol:amend",
     "acknowledge": "protocol:acknowledge",
     "sign": "protocol:sign",
+    "study": "study:app",
 }
 
 

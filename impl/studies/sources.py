@@ -1,0 +1,71 @@
+"""Where a run finds its contract and the checkpoints of earlier studies.
+
+The ledger in use comes first, and then the one that ships with the package.
+"""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from neuralese.impl.evidence.documents import read_toml
+from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.store import blob_of
+from neuralese.spec.contract import Contract
+from neuralese.spec.entries import Blob
+from neuralese.spec.errors import InputError, ProtocolError
+
+PACKAGE = Path(__file__).resolve().parents[2]
+"""The folder that holds `impl` and the bundled `ledger`. Source patterns start here."""
+
+
+class StudyLedger(Ledger):
+    """A ledger of built-in studies, created if need be, which may read another's checkpoints."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, root=PACKAGE, create=True)
+
+    def adopt(self, data: bytes) -> Blob:
+        """Store an object that a freeze is about to name as an input."""
+        blob = blob_of(data)
+        with self.locked():
+            self._folder("objects").mkdir(exist_ok=True)
+            self._place(self._folder("objects") / blob.digest, data)
+        return blob
+
+
+def find_contract(name: str, ledger: Path) -> Contract:
+    places = [
+        folder / "contracts" / "measured" / f"{name}.toml"
+        for folder in (ledger, PACKAGE / "ledger")
+    ]
+    path = next((place for place in places if place.is_file()), places[-1])
+    contract = read_toml(path, Contract)
+    if (contract.study, contract.provenance) != (name, "measured"):
+        raise InputError(f"{path} is not the measured contract of {name}")
+    return contract
+
+
+def find_inputs(needs: Mapping[str, Sequence[str]], ledger: Path) -> dict[str, bytes]:
+    """The earlier objects that match, named `study.name`. Each is checked against its digest."""
+    inputs = {}
+    for study, patterns in needs.items():
+        source = _holder(study, ledger)
+        earlier = source.study(study)
+        blobs = {**earlier.weights, **earlier.artifacts}
+        if bank := getattr(earlier.run.entry, "bank", None):
+            blobs["bank"] = bank
+        for pattern in patterns:
+            names = [name for name in blobs if fnmatchcase(name, pattern)]
+            if not names:
+                raise InputError(f"{study} in {source.path} stores nothing named {pattern!r}")
+            inputs |= {f"{study}.{name}": source.fetch(blobs[name]) for name in names}
+    return inputs
+
+
+def _holder(study: str, ledger: Path) -> Ledger:
+    for path in (ledger, PACKAGE / "ledger"):
+        if (path / "entries").is_dir():
+            source = Ledger(path)
+            if source.history().named(study, "measured") and source.study(study).weights:
+                return source
+    raise ProtocolError(f"this study reads the weights of {study}: run that one first")
