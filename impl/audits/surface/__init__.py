@@ -1,0 +1,1 @@
+"""The completion surface: every start, history and suffix, each distinct word decided once."""

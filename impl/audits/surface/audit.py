@@ -1,0 +1,152 @@
+"""The exhaustive audit: plan it, refuse it or run it."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from neuralese.impl.arrays.model import Floats
+from neuralese.impl.audits.surface import soft
+from neuralese.impl.audits.surface.blocks import Block
+from neuralese.impl.audits.surface.capacity import (
+    DEFAULT_BUDGET,
+    count_words,
+    require_capacity,
+    splits,
+)
+from neuralese.impl.audits.surface.decisions import expected_codes, margins
+from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
+from neuralese.impl.audits.surface.stepper import Stepper, fastest_stepper, own_stepper
+from neuralese.impl.audits.surface.surface import Failure, Surface
+from neuralese.impl.audits.surface.walk import Scope, Walk
+from neuralese.impl.machines.machine import Indices, Machine, listing
+from neuralese.impl.models.subject import Subject
+from neuralese.impl.progress import progress
+from neuralese.spec.errors import InputError
+
+Estimand = Literal["margins", "probabilities", "logits"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """States to start from in place of the model's own, and the task state of each row."""
+
+    states: Any
+    task_states: Indices
+
+
+def audit_surface(
+    subject: Subject,
+    history: int,
+    horizon: int,
+    *,
+    origin: Origin | None = None,
+    estimands: Collection[str] = (),
+    by_start: bool = False,
+    budget: float = DEFAULT_BUDGET,
+) -> Surface:
+    """Decide every history up to `history` followed by every suffix up to `horizon`."""
+    _require_request(history, horizon, estimands, budget)
+    machine = subject.machine
+    stepper = fastest_stepper(subject) if origin is None else own_stepper(subject)
+    task_states = machine.starts if origin is None else np.asarray(origin.task_states)
+    scope = Scope(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
+    softs = [name for name in get_args(soft.Soft) if name in estimands]
+    words = count_words(machine, task_states, scope.longest)
+
+    def seconds(history: int, horizon: int) -> float:
+        smaller = replace(scope, history=history, horizon=horizon)
+        return _estimate(stepper, machine, smaller, words, len(softs))
+
+    with np.errstate(all="ignore"):
+        require_capacity(history, horizon, words, seconds, budget)
+        states = stepper.initial() if origin is None else stepper.adopt(origin.states)
+        roots = Block(0, states, task_states, np.arange(len(task_states))[:, None])
+        walk = Walk(stepper, machine, scope)
+        if (cut := choose_cut(stepper, machine, scope, words)) is not None:
+            walk.handover = shortcut(walk, cut)
+        _keep_freed_memory()
+        with progress("audit", sum(words), "words") as walk.advance:
+            walk.run(roots)
+        ranges = {}
+        if softs:
+            with progress("soft ranges", _decisions(scope, words), "decisions") as advance:
+                extremes = soft.SoftRanges(stepper, machine, horizon, softs)
+                ranges = extremes.measure(states, task_states, history, advance)
+    return _surface(walk, ranges, by_start=by_start)
+
+
+def trace_word(subject: Subject, failure: Failure) -> tuple[Indices, Floats, Floats]:
+    """Task states, logits `[classes, steps]` and margins along a word, on the model as given."""
+    stepper, machine = own_stepper(subject), subject.machine
+    state = stepper.take(stepper.initial(), np.array([failure.row]))
+    task_states = [machine.starts[failure.row]]
+    with np.errstate(all="ignore"):
+        columns = [stepper.logits(state, 0)[0]]
+        for depth, letter in enumerate(failure.word, 1):
+            state = stepper.step(state, np.array([letter]))
+            columns.append(stepper.logits(state, depth)[0])
+            task_states.append(machine.transitions[letter, task_states[-1]])
+        logits = np.hstack(columns)
+        return np.array(task_states), logits, margins(logits, expected_codes(machine)[task_states])
+
+
+def _require_request(history: int, horizon: int, estimands: Collection[str], budget: float) -> None:
+    for name, length in (("history", history), ("horizon", horizon)):
+        if not isinstance(length, int) or isinstance(length, bool) or length < 0:
+            raise InputError(f"{name} must be a whole number of letters, 0 or more, not {length!r}")
+    if unknown := sorted(set(estimands) - set(get_args(Estimand))):
+        raise InputError(
+            f"unknown estimand {listing(unknown)}; choose from {listing(get_args(Estimand))}"
+        )
+    if not budget > 0:
+        raise InputError(f"the budget must be a positive number of seconds, not {budget}")
+
+
+def _decisions(scope: Scope, words: Sequence[float]) -> float:
+    ways = splits(scope.history, scope.horizon)
+    return sum(count * way for count, way in zip(words, ways, strict=False))
+
+
+def _estimate(
+    stepper: Stepper, machine: Machine, scope: Scope, words: Sequence[float], softs: int
+) -> float:
+    """Seconds on one core, if no suffix can be skipped."""
+    if softs and softs * soft.table_size(machine, scope.horizon) > soft.TABLE_NUMBERS:
+        return math.inf
+    cut = choose_cut(stepper, machine, scope, words)
+    stepped = scope.longest if cut is None else cut
+    total = stepper.seconds * sum(words[: stepped + 1])
+    total += stepper.seconds / 8 * sum(words[stepped + 1 : scope.longest + 1])
+    per_decision = stepper.seconds + 5e-9 * softs * len(machine.classes)
+    return total + (per_decision * _decisions(scope, words) if softs else 0)
+
+
+def _keep_freed_memory() -> None:
+    """Freeing one large array tells glibc to reuse smaller ones rather than map them afresh.
+
+    Without this, page faults on each block's temporaries can cost as much as the arithmetic.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)
+
+
+def _surface(walk: Walk, ranges: dict[str, Floats], *, by_start: bool) -> Surface:
+    tally, scope = walk.tally, walk.scope
+    method = "enumeration" if walk.handover is None else "suffix observers"
+    return Surface(
+        history=scope.history,
+        horizon=scope.horizon,
+        method=method,
+        decisions=tally.decisions,
+        errors=tally.errors.sum(axis=1),
+        near_ties=tally.near_ties,
+        non_finite=tally.non_finite,
+        counts=walk.census.counts(walk.machine, walk.folder),
+        failure=Failure(tally.witness[0], tally.witness[1:]) if tally.witness else None,
+        least_margins=tally.least_margins.min(axis=1) if scope.margins else None,
+        ranges=ranges,
+        errors_by_start=tally.errors.T if by_start else None,
+        least_margins_by_start=tally.least_margins.T if by_start and scope.margins else None,
+    )

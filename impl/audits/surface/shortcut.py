@@ -1,0 +1,236 @@
+"""The hard audit of a linear or projective model, without stepping through most suffixes.
+
+States that share a task state are bounded together, and the bound is split until few suffixes
+remain in doubt. Those are decided by one matrix product. Whatever that leaves within rounding of
+a tie, and every state that might overflow or underflow, is stepped in the model's own dtype.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralese.impl.arrays.model import OperatorArrays
+from neuralese.impl.arrays.stepping import OperatorStepper
+from neuralese.impl.audits.surface.blocks import Block
+from neuralese.impl.audits.surface.decisions import (
+    FIRST_CLASS,
+    Codes,
+    judge,
+    sole_leaders,
+    tie_band,
+)
+from neuralese.impl.audits.surface.observers import Observers, Singles, observers
+from neuralese.impl.audits.surface.signatures import Tree, place
+from neuralese.impl.audits.surface.stepper import Stepper
+from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
+from neuralese.impl.machines.machine import Indices, Machine
+
+TABLE_NUMBERS = 2**22
+BLOCK_NUMBERS = 2**21
+TILE_NUMBERS = 2**17
+LEAF_WORDS = 2**20
+LEAF_ROWS = 512
+GROUP_ROWS = 64
+GROUP_WORDS = 2**15
+
+
+def choose_cut(
+    stepper: Stepper, machine: Machine, scope: Scope, words: Sequence[float]
+) -> int | None:
+    """The length at which observers take over, or None if they cannot or would not pay.
+
+    `words[n]` is the number of words of length n. Histories are always stepped.
+    """
+    if not isinstance(stepper, OperatorStepper) or scope.margins:
+        return None
+    arrays = stepper.arrays
+    if arrays.dynamics not in ("linear", "projective") or machine.letters < 2:
+        return None
+    per_suffix = arrays.dimension * max(arrays.dimension, len(arrays.readout))
+    for cut in range(max(1, scope.history, scope.longest - 24), scope.longest):
+        suffixes = sum(machine.letters**k for k in range(1, scope.longest - cut + 1))
+        group = min(words[cut], _block_rows(arrays)) / machine.states
+        if suffixes * per_suffix <= TABLE_NUMBERS and group >= GROUP_ROWS:
+            dense = 4 * sum(words[cut + 1 : scope.longest + 1]) >= words[cut] * suffixes
+            return cut if dense and suffixes > 2 and group * suffixes >= GROUP_WORDS else None
+    return None
+
+
+def shortcut(walk: Walk, cut: int) -> Handover | None:
+    assert isinstance(walk.stepper, OperatorStepper)
+    arrays = walk.stepper.arrays
+    table = observers(arrays, walk.scope.longest - cut, walk.scope.longest)
+    return table and Handover(cut, _block_rows(arrays), _Shortcut(walk, table).below)
+
+
+def _block_rows(arrays: OperatorArrays) -> int:
+    return BLOCK_NUMBERS // max(arrays.dimension, len(arrays.readout), 12)
+
+
+@dataclass(frozen=True)
+class _Ideal:
+    """What a flawless model does after one task state."""
+
+    codes: Codes
+    decisions: Indices
+    tree: Tree
+
+
+class _Shortcut:
+    def __init__(self, walk: Walk, table: Observers) -> None:
+        self.walk = walk
+        self.observers = table
+        self.height = len(table.bounds) - 1
+        self._ideal = lru_cache(maxsize=256)(self._find_ideal)
+
+    def below(self, block: Block) -> Tree:
+        """Account for everything below a block; returns its layers from 1 up."""
+        tree = self.walk.folder.blank(self.height, len(block))[1:]
+        vectors = block.states.astype(np.float64)
+        peaks = np.abs(vectors).max(axis=0)
+        vectors /= peaks
+        lengths = np.sqrt(np.einsum("ir,ir->r", vectors, vectors))
+        points, norms = (vectors / lengths).astype(np.float32), peaks * lengths
+        safe = (norms > self.observers.least_norm) & (norms < self.observers.greatest_norm)
+        if not safe.all():
+            unsafe = np.flatnonzero(~safe)
+            place(tree, unsafe, self.walk.step_below(self.walk.select(block, unsafe)))
+        for group in _groups(block.task_states, np.flatnonzero(safe)):
+            ideal = self._ideal(int(block.task_states[group[0]]))
+            place(tree, group, ideal.tree)
+            for rows, suffixes in self._leaves(points, group, np.flatnonzero(ideal.codes), ideal):
+                self._settle(block, tree, rows, points.take(rows, axis=1), suffixes, ideal)
+        return tree
+
+    def _find_ideal(self, task_state: int) -> _Ideal:
+        states, levels = np.array([task_state]), []
+        letters = np.arange(self.observers.letters)[:, None]
+        for _ in range(self.height):
+            states = self.walk.machine.step(states, letters).ravel()
+            levels.append(self.walk.expected[states])
+        codes = np.concatenate(levels)
+        decisions = np.array([np.count_nonzero(level) for level in levels])
+        return _Ideal(codes, decisions, self._tree(codes[:, None]))
+
+    def _tree(self, codes: Codes) -> Tree:
+        """Layers from 1 up, for `codes[suffixes, rows]`."""
+        layers: Tree = []
+        for level in reversed(np.split(codes, self.observers.bounds[1:-1])):
+            layers = self.walk.folder.lift([level.reshape(1, -1), *layers])
+        return layers
+
+    def _leaves(
+        self, points: Singles, rows: Indices, suffixes: Indices, ideal: _Ideal
+    ) -> Iterator[tuple[Indices, Indices]]:
+        """Split rows into parts, each with the suffixes that its bound leaves in doubt."""
+        cloud = points.take(rows, axis=1)
+        if len(suffixes) > len(cloud) and len(rows) > 2 * len(cloud):
+            targets = ideal.codes[suffixes].astype(np.int64) - FIRST_CLASS
+            suffixes = self.observers.doubtful(cloud, suffixes, targets)
+        small = len(rows) <= LEAF_ROWS or len(rows) * len(suffixes) <= LEAF_WORDS
+        if small:
+            yield rows, suffixes
+            return
+        order = cloud[cloud.var(axis=1).argmax()].argpartition(len(rows) // 2)
+        for half in np.array_split(rows[order], 2):
+            yield from self._leaves(points, half, suffixes, ideal)
+
+    def _settle(
+        self,
+        block: Block,
+        tree: Tree,
+        rows: Indices,
+        points: Singles,
+        suffixes: Indices,
+        ideal: _Ideal,
+    ) -> None:
+        """Decide the doubtful suffixes of some rows, and correct the trees of those that err."""
+        codes = self._leaders(points, suffixes)
+        unsure = np.flatnonzero(codes == 0)
+        if len(unsure) * self.height > len(rows) * ideal.decisions.sum():
+            place(tree, rows, self.walk.step_below(self.walk.select(block, rows)))
+            return
+        if len(unsure):
+            which, row = np.divmod(unsure, len(rows))
+            codes[which, row] = self._step(block, rows[row], suffixes[which], ideal)
+        self.walk.tally.decisions[block.depth + 1 :] += len(rows) * ideal.decisions
+        self.walk.advance(len(rows) * int(ideal.decisions.sum()))
+        wrong = codes != ideal.codes[suffixes, None]
+        flawed = np.flatnonzero(wrong.any(axis=0))
+        if not len(flawed):
+            return
+        self._count(block, rows, suffixes, wrong)
+        if 2 * len(flawed) < len(rows):
+            rows, codes = rows[flawed], codes.take(flawed, axis=1)
+        stride = max(LEAF_ROWS, LEAF_WORDS // len(ideal.codes))
+        for first in range(0, len(rows), stride):
+            part = slice(first, first + stride)
+            every = np.empty((len(ideal.codes), len(rows[part])), codes.dtype)
+            every[:] = ideal.codes[:, None]
+            every[suffixes] = codes[:, part]
+            place(tree, rows[part], self._tree(every))
+
+    def _leaders(self, points: Singles, suffixes: Indices) -> Codes:
+        """The class that leads by more than the allowance, or 0, as `[suffixes, rows]`."""
+        table, rows = self.observers.table, points.shape[1]
+        codes = np.empty((len(suffixes), rows), self.walk.expected.dtype)
+        stride = max(1, TILE_NUMBERS // (len(table) * rows))
+        for first in range(0, len(suffixes), stride):
+            chosen = table.take(suffixes[first : first + stride], axis=1)
+            logits = (chosen.reshape(-1, len(points)) @ points).reshape(len(table), -1)
+            bar = logits.max(axis=0)
+            bar -= 1
+            codes[first : first + stride] = sole_leaders(logits, bar).reshape(-1, rows)
+        return codes
+
+    def _step(self, block: Block, rows: Indices, suffixes: Indices, ideal: _Ideal) -> Codes:
+        """Decide one suffix for each row, letter by letter. Suffixes come in ascending order."""
+        stepper, bounds = self.walk.stepper, self.observers.bounds
+        ends = np.searchsorted(suffixes, bounds)
+        ranks = suffixes - np.repeat(bounds[:-1], np.diff(ends))
+        states, expected = stepper.take(block.states, rows), ideal.codes[suffixes]
+        codes = np.empty_like(expected)
+        for length, (first, end) in enumerate(pairwise(ends), block.depth + 1):
+            if first == len(suffixes):
+                break
+            ranks, letters = np.divmod(ranks, self.observers.letters)
+            states = stepper.step(states, letters)
+            if done := end - first:
+                logits, size = stepper.logits(states[:, :done], length)
+                band = tie_band(stepper.epsilon, length)
+                verdicts = judge(logits, size, band, expected[first:end])
+                self.walk.tally.note(length, verdicts)
+                codes[first:end] = verdicts.codes
+                states, ranks = states[:, done:], ranks[done:]
+        return codes
+
+    def _count(
+        self, block: Block, rows: Indices, suffixes: Indices, wrong: NDArray[np.bool_]
+    ) -> None:
+        tally = self.walk.tally
+        ends = np.searchsorted(suffixes, self.observers.bounds)
+        for length in range(1, self.height + 1):
+            level, depth = wrong[ends[length - 1] : ends[length]], block.depth + length
+            if not (count := int(np.count_nonzero(level))):
+                continue
+            if tally.by_start:
+                tally.add_errors(depth, level.sum(axis=0), block.starts[rows])
+            else:
+                tally.add_errors(depth, count)
+            if tally.wants_witness(depth):
+                paths = block.paths(rows)
+                flawed = np.flatnonzero(level.any(axis=0))
+                row = flawed[np.lexsort(paths[flawed].T[::-1])[0]]
+                endings = self.observers.spell(suffixes[ends[length - 1] :][: len(level)], length)
+                endings = endings[level[:, row]]
+                tally.offer(np.hstack([np.tile(paths[row], (len(endings), 1)), endings]))
+
+
+def _groups(task_states: Indices, rows: Indices) -> list[Indices]:
+    """These rows, by task state."""
+    ranked = rows[task_states[rows].argsort()]
+    return np.split(ranked, np.flatnonzero(np.diff(task_states[ranked])) + 1) if len(rows) else []
