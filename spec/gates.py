@@ -192,7 +192,7 @@ Condition = Annotated[
 
 
 class Gate(Schema):
-    """One pass-or-fail question. Gates of lower layers are its prerequisites without being named."""
+    """One pass-or-fail question. Gates of lower layers are its prerequisites, unnamed."""
 
     id: Name
     layer: Layer

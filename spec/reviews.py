@@ -1,6 +1,7 @@
 """The results of the verifiers."""
 
 from neuralese.spec.base import Digest, Exit, Result, Schema
+from neuralese.spec.claims import ClaimOutcome
 from neuralese.spec.outcomes import StudyOutcome
 from neuralese.spec.terms import Outcome
 
@@ -49,3 +50,14 @@ class ReleaseCheck(Result):
     @property
     def exit_status(self) -> Exit:
         return Exit.REFUTED if self.missing or self.changed or self.extra else Exit.HOLDS
+
+
+class Verification(Replay):
+    """A replay, with the register's claims beside the statuses that the evidence gives."""
+
+    claims: tuple[ClaimOutcome, ...]
+    disagreements: tuple[str, ...]
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.REFUTED if self.disagreements else Exit.HOLDS

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from neuralese.cli.main import run
+from tests.simulator import Project
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -35,3 +36,19 @@ def cli(capsys):
         return Ran(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def recorded(project):
+    """A project whose study `demo` is complete, with one gate honestly failed."""
+    project.ready()
+    project.finish()
+    project.claim("refuted")
+    return project

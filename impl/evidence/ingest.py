@@ -61,20 +61,34 @@ def _ingest(contract: Contract, name: str, data: Any) -> Table:
 
 
 def _sheets(data: Any, spec: TableSpec, name: str) -> list[Sheet]:
+    columns = dict.fromkeys(spec.columns, True)
     if not (
         isinstance(data, Mapping) and data and all(isinstance(k, int | np.integer) for k in data)
     ):
-        return [read(part, list(spec.columns)) for part in _parts(data)]
+        return [read(part, columns) for part in _parts(data)]
     seeds = [column for column, kind in spec.columns.items() if kind == "seed"]
     if len(seeds) != 1:
         raise InputError(f"table {name} was given seed by seed, so it needs one seed column")
-    others = [column for column in spec.columns if column not in seeds]
-    sheets = []
-    for seed, parts in data.items():
-        for sheet in (read(part, others) for part in _parts(parts)):
-            cells = sheet.cells.with_columns(pl.lit(str(seed)).alias(seeds[0]))
-            sheets.append(Sheet(f"{sheet.name} (seed {seed})", cells, sheet.rows))
-    return sheets
+    columns[seeds[0]] = False
+    return [
+        _for_seed(read(part, columns), seeds[0], int(seed))
+        for seed, parts in data.items()
+        for part in _parts(parts)
+    ]
+
+
+def _for_seed(sheet: Sheet, column: str, seed: int) -> Sheet:
+    """Fill in the seed column. A sheet that has one already must agree."""
+    if column in sheet.cells.columns:
+        said = sheet.cells[column]
+        other = said.str.strip_chars().cast(pl.Float64, strict=False).ne_missing(seed).arg_true()
+        if len(other):
+            raise InputError(
+                f"{sheet.name}, row {sheet.rows[other[0]]}, column {column!r}: "
+                f"it was given for seed {seed}, but says {said[other[0]]!r}"
+            )
+    cells = sheet.cells.with_columns(pl.lit(str(seed)).alias(column))
+    return Sheet(f"{sheet.name} (seed {seed})", cells, sheet.rows)
 
 
 def _parts(data: Any) -> list[Any]:

@@ -20,7 +20,8 @@ from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, verdicts_of
 from neuralese.impl.evidence.history import History, Run, new_entry
 from neuralese.impl.evidence.judging import Judged, judge_run
-from neuralese.impl.evidence.store import Store, blob_of
+from neuralese.impl.evidence.store import Store, blob_of, refuse_link
+from neuralese.spec.claims import Register
 from neuralese.spec.contract import Amendment, Contract
 from neuralese.spec.entries import (
     FORMAT_VERSION,
@@ -42,8 +43,11 @@ class Ledger(Store):
 
     def contract_files(self) -> dict[Path, Contract]:
         """The contracts as they stand in `contracts/` now, frozen or not."""
-        paths = sorted((self.path / "contracts").rglob("*.toml"))
-        return {path: read_toml(path, Contract) for path in paths}
+        paths = map(refuse_link, sorted(refuse_link(self.path / "contracts").rglob("*")))
+        return {path: read_toml(path, Contract) for path in paths if path.suffix == ".toml"}
+
+    def register(self) -> Register:
+        return read_toml(refuse_link(self.path / "register.toml"), Register)
 
     def contract(self, name: str) -> Contract:
         """The contract last frozen under that name."""
@@ -217,7 +221,8 @@ class Ledger(Store):
         needed = contract.reserve_bytes + weights + cells * _BYTES_PER_CELL
         if (free := shutil.disk_usage(self.path).free) < needed:
             raise ProtocolError(
-                f"capacity check: {needed:,} bytes must be free and {free:,} are; the bank stays unspent"
+                f"capacity check: {needed:,} bytes must be free and {free:,} are; "
+                "the bank stays unspent"
             )
 
 

@@ -35,7 +35,11 @@ class Sheet:
     """Each row's number where it came from: in a text file, as a spreadsheet would show it."""
 
 
-def read(source: Any, columns: Sequence[str]) -> Sheet:
+Columns = Mapping[str, bool]
+"""The columns to read, and whether each must be there."""
+
+
+def read(source: Any, columns: Columns) -> Sheet:
     """Read a file, a data frame, a mapping of columns, or rows that are mappings or results."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
     try:
@@ -55,7 +59,7 @@ def read(source: Any, columns: Sequence[str]) -> Sheet:
         raise InputError(f"{name} cannot be read: {str(error).partition(chr(10))[0]}") from error
 
 
-def _read_file(path: Path, columns: Sequence[str]) -> Sheet:
+def _read_file(path: Path, columns: Columns) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path, columns)
@@ -73,7 +77,7 @@ def _read_file(path: Path, columns: Sequence[str]) -> Sheet:
     return _read_delimited(str(path), text, columns)
 
 
-def _read_parquet(path: Path, columns: Sequence[str]) -> Sheet:
+def _read_parquet(path: Path, columns: Columns) -> Sheet:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     scan = pl.scan_parquet(path.resolve(), glob=False)
@@ -83,7 +87,7 @@ def _read_parquet(path: Path, columns: Sequence[str]) -> Sheet:
     return _sheet(str(path), scan.select(pl.nth(i).alias(c) for c, i in places.items()).collect())
 
 
-def _read_delimited(name: str, text: str, columns: Sequence[str]) -> Sheet:
+def _read_delimited(name: str, text: str, columns: Columns) -> Sheet:
     top = text[: 2**20].split("\n")[:_HEADER_WITHIN]
     wanted = {_plain(column) for column in columns}
     candidates = [
@@ -133,7 +137,7 @@ def _json(text: str, name: object, line: int | None = None) -> Any:
         raise InputError(f"{place} is not one JSON value: {error}") from error
 
 
-def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Sequence[str]) -> Sheet:
+def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Columns) -> Sheet:
     frames, numbers = [], []
     remaining = iter(rows)
     while batch := list(islice(remaining, _BATCH)):
@@ -147,7 +151,7 @@ def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Sequence[str
         numbers += [number for number, _ in batch]
     if not frames:
         raise InputError(f"{name} has no rows")
-    return Sheet(name, pl.concat(frames), np.array(numbers))
+    return Sheet(name, pl.concat(frames, how="diagonal"), np.array(numbers))
 
 
 def _record(name: str, number: int, row: Any) -> dict[str, Any]:
@@ -196,17 +200,18 @@ def _plain(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
 
-def _locate(header: Sequence[object], columns: Sequence[str], name: str) -> dict[str, int]:
+def _locate(header: Sequence[object], columns: Columns, name: str) -> dict[str, int]:
     """Where each column is, by its exact name or else whatever its case and spacing."""
     places = {}
-    for column in columns:
+    for column, required in columns.items():
         found = [i for i, cell in enumerate(header) if _plain(cell) == _plain(column)]
         if sum(_plain(other) == _plain(column) for other in columns) > 1:
             found = [i for i in found if header[i] == column]
         if len(found) > 1:
             raise InputError(f"{name} has {len(found)} columns named {column!r}")
-        if not found:
+        if found:
+            places[column] = found[0]
+        elif required:
             seen = ", ".join(repr(cell)[:40] for cell in header[:20])
             raise InputError(f"{name} has no column {column!r}; it has {seen or 'none'}")
-        places[column] = found[0]
     return places

@@ -23,6 +23,12 @@ def blob_of(data: bytes) -> Blob:
     return Blob(digest=digest_of(data), size=len(data), stored=True)
 
 
+def refuse_link(path: Path) -> Path:
+    if path.is_symlink():
+        raise EvidenceError(f"{path} is a link, and links are refused")
+    return path
+
+
 class Store:
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
         self.path = Path(path)
@@ -32,7 +38,7 @@ class Store:
             (self.path / part).exists() for part in ("entries", "contracts", "register.toml")
         ):
             raise InputError(
-                f"no ledger at {self.path}: name one, pass --bundled, or start with `neuralese init`"
+                f"no ledger at {self.path}: name one, pass --bundled, or run `neuralese init`"
             )
 
     def history(self) -> History:
@@ -66,8 +72,6 @@ class Store:
 
         with self._naming_a_full_disk():
             self._scratch.mkdir(exist_ok=True)
-            if self._scratch.is_symlink():
-                raise EvidenceError(f"{self._scratch} is a link, and links are refused")
             with FileLock(self._scratch / "lock", fallback_to_soft=False):
                 self._place(self._scratch / ".gitignore", b"*\n")
                 yield
@@ -88,7 +92,7 @@ class Store:
 
     @property
     def _scratch(self) -> Path:
-        return self.path / ".neuralese"
+        return self._folder(".neuralese")
 
     def _place(self, target: Path, data: bytes) -> None:
         partial = self._scratch / "partial"
@@ -116,10 +120,7 @@ class Store:
             ) from error
 
     def _folder(self, folder: str) -> Path:
-        path = self.path / folder
-        if path.is_symlink():
-            raise EvidenceError(f"{path} is a link, and links are refused")
-        return path
+        return refuse_link(self.path / folder)
 
     def _list(self, folder: str) -> list[str]:
         path = self._folder(folder)

@@ -26,7 +26,7 @@ class Reading:
 def read(
     check: Comparison | Combination, contract: Contract, tables: Mapping[str, Table]
 ) -> Reading:
-    """Missing rows or a non-finite value anywhere in a check keep it from passing, even in `any`."""
+    """Missing rows or a non-finite value keep a check from passing, even inside `any`."""
     try:
         holds, detail = _holds(check, contract, tables)
     except MissingRowsError as error:

@@ -128,8 +128,9 @@ def _column_span(leaf: Aggregate, name: str, contract: Contract) -> _Span:
     if values := listed(wanted) or levels_of(kind, contract):
         low, high = min(map(Fraction, values)), max(map(Fraction, values))
     for relation, limit in (wanted.limits if isinstance(wanted, Bounds) else {}).items():
+        strictly = 1 / _FAR if relation in ("above", "below") else 0
         if relation in ("equals", "at_least", "above"):
-            low = max(low, Fraction(limit))
+            low = max(low, Fraction(limit) + strictly)
         if relation in ("equals", "at_most", "below"):
-            high = min(high, Fraction(limit))
+            high = min(high, Fraction(limit) - strictly)
     return _Span(low, high, whole=dtype_of(kind).kind != "f")

@@ -17,8 +17,6 @@ from neuralese.spec.outcomes import StudyOutcome
 from neuralese.spec.reviews import Acknowledged
 from neuralese.spec.terms import Stage
 
-Weights = Mapping[str, Content]
-
 
 def freeze(contract: Location | Contract, *, ledger: Location | None = None) -> StudyOutcome:
     """Bind a contract, given as a file or as the name of a study in `ledger/contracts/`.
@@ -31,7 +29,11 @@ def freeze(contract: Location | Contract, *, ledger: Location | None = None) -> 
 
 
 def calibrate(
-    study: str, observations: Any, *, weights: Weights = {}, ledger: Location | None = None
+    study: str,
+    observations: Any,
+    *,
+    weights: Mapping[str, Content] = {},
+    ledger: Location | None = None,
 ) -> StudyOutcome:
     """Record the positive controls, which must pass before the bank can be spent."""
     opened = open_ledger(ledger)
@@ -40,20 +42,28 @@ def calibrate(
 
 
 def spend(
-    study: str, *, weights: Weights = {}, resume: bool = False, ledger: Location | None = None
+    study: str,
+    *,
+    weights: Mapping[str, Content] = {},
+    resume: bool = False,
+    ledger: Location | None = None,
 ) -> StudyOutcome:
     """Write the receipt. Call it after training, and open the bank only once it has returned."""
     return open_ledger(ledger).spend(study, weights=weights, resume=resume).outcome
 
 
 def record(
-    study: str, observations: Any, *, artifacts: Weights = {}, ledger: Location | None = None
+    study: str,
+    observations: Any,
+    *,
+    artifacts: Mapping[str, Content] = {},
+    ledger: Location | None = None,
 ) -> StudyOutcome:
     """Store a spent study's observations, and return each gate's outcome.
 
-    `observations` maps each table's name to its data; with one table, the data alone will do. Data
-    is a file, a list of files, a data frame, a mapping of columns, rows that are mappings or results
-    of `audit` or `certify`, or a mapping from each seed to any of these.
+    `observations` maps each table's name to its data; with one table, the data alone will do.
+    Data is a file, a list of files, a data frame, a mapping of columns, rows that are mappings or
+    results of `audit` or `certify`, or a mapping from each seed to any of these.
     """
     opened = open_ledger(ledger)
     tables = _by_table(opened, study, observations, "evaluation")
