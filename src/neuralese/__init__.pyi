@@ -1,4 +1,8 @@
+from .api.checkpoints import checkpoint_resume as checkpoint_resume
+from .api.checkpoints import checkpoint_save as checkpoint_save
 from .api.explaining import study as study
+from .api.extracting import extract as extract
+from .api.hunt import hunt as hunt
 from .api.protocol import acknowledge as acknowledge
 from .api.protocol import amend as amend
 from .api.protocol import calibrate as calibrate

@@ -1,5 +1,6 @@
 """The `neuralese` command. A command's module is imported only when it runs."""
 
+import json
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from neuralese.spec.errors import NeuraleseError
 
 COMMANDS: dict[str, str] = {
     # name: "module of neuralese.cli:function or App"
+    "hunt": "hunt:hunt",
     "verify": "verifying:verify",
     "init": "starting:init",
     "release": "releasing:app",
@@ -23,6 +25,8 @@ COMMANDS: dict[str, str] = {
     "acknowledge": "protocol:acknowledge",
     "sign": "protocol:sign",
     "study": "study:app",
+    "extract": "extracting:extract",
+    "checkpoint": "checkpoints:app",
 }
 
 
@@ -39,12 +43,11 @@ def run(arguments: Sequence[str]) -> int:
         app.command(f"neuralese.cli.{target}", name=name)
     try:
         return int(app(arguments, exit_on_error=False, print_error=False) or Exit.HOLDS)
-    except NeuraleseError as error:
+    except (NeuraleseError, CycloptsError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return error.exit_status
-    except (CycloptsError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return Exit.BAD_INPUT
+        if "--json" in arguments:
+            print(json.dumps({"error": str(error)}))
+        return error.exit_status if isinstance(error, NeuraleseError) else Exit.BAD_INPUT
 
 
 def main() -> None:

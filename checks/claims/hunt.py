@@ -1,0 +1,81 @@
+"""Searching the claims for as long as the user likes."""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import count
+from random import Random
+
+from neuralese.checks.claims.check import conclude, load_claim
+from neuralese.checks.claims.search import Search, parse, replay, scratch_storage
+from neuralese.impl.progress import progress
+from neuralese.spec.errors import InputError
+from neuralese.spec.proofs import ClaimCheck, ClaimId, Counterexample, Finding
+
+CASES_PER_TURN = 100
+TURNS_IF_VACUOUS = 3
+"""A short budget is stretched this far before a search is called vacuous."""
+
+
+def dropping(names: Sequence[ClaimId], typed: str) -> tuple[ClaimId, str]:
+    """The claim and the qualification that the user means: its name, or a part that is unique."""
+    wanted = "-".join(typed.lower().replace("_", " ").replace("iza", "isa").split())
+    known = [(name, premise) for name in names for premise in load_claim(name).qualifications]
+    matches = [pair for pair in known if pair[1] == wanted]
+    matches = matches or [pair for pair in known if wanted and wanted in pair[1]]
+    if len(matches) == 1:
+        return matches[0]
+    choices = ", ".join(f"{premise} ({name})" for name, premise in matches or known)
+    raise InputError(
+        f"{'ambiguous' if matches else 'unknown'} qualification {typed!r}; choose from {choices}"
+    )
+
+
+def check_store(stored: Sequence[Counterexample]) -> None:
+    """Refuse a store that could not be replayed, before any time is spent."""
+    for case in stored:
+        claim = load_claim(case.claim)
+        if case.dropped is not None and case.dropped not in claim.qualifications:
+            raise InputError(f"a stored case drops {case.dropped!r}, which {case.claim} lacks")
+        parse(claim, case.case)
+
+
+def search_for(
+    names: Sequence[ClaimId], dropped: str | None, seconds: float, seed: int
+) -> dict[ClaimId, Finding]:
+    """Search in turns until time is up or each is refuted. Every claim gets at least one turn."""
+    searches = {name: Search(load_claim(name), dropped) for name in names}
+    random, deadline = Random(seed), time.monotonic() + seconds
+    with scratch_storage(), progress("hunting", math.ceil(seconds), "s") as advance:
+        for turn in count():
+            open_searches = [search for search in searches.values() if search.found is None]
+            if time.monotonic() > deadline and turn > 0:
+                open_searches = [s for s in open_searches if s.vacuous and turn < TURNS_IF_VACUOUS]
+            if not open_searches:
+                break
+            for search in open_searches:
+                started = time.monotonic()
+                if started < deadline or search.vacuous:
+                    search.run(CASES_PER_TURN, random, shrink=True)
+                    advance(max(0, min(time.monotonic(), deadline) - started))
+    return {name: search.finding() for name, search in searches.items()}
+
+
+def review(
+    name: ClaimId, searched: Finding, stored: Sequence[Counterexample], *, proofs: bool
+) -> ClaimCheck:
+    """A search beside the stored cases, as a verdict on the statement that was searched."""
+    claim = load_claim(name)
+    dropped = searched.dropped
+    cases = [case for case in stored if case.claim == name and dropped in (None, case.dropped)]
+    evidence = [searched, *(replay(claim, case) for case in cases)]
+    if dropped is None:
+        return conclude(name, [*evidence, *(proof.run() for proof in claim.proofs if proofs)])
+    refuted = any(finding.status == "refuted" for finding in evidence)
+    return ClaimCheck(
+        claim=name,
+        statement=claim.statement,
+        status="refuted" if refuted else "undecided",
+        summary=f"without {dropped}: {'counterexample found' if refuted else searched.strength}",
+        evidence=tuple(evidence),
+    )

@@ -1,0 +1,140 @@
+"""N1: one-step compatibility on a forward-invariant domain preserves every future observation."""
+
+from dataclasses import dataclass
+
+import z3
+from hypothesis import strategies as st
+
+from neuralese.checks.claims.building import Rows, indices, lists, words
+from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
+from neuralese.impl.semantics.realisation import Realisation
+from neuralese.impl.semantics.system import System, table_system
+
+
+@dataclass(frozen=True)
+class Case:
+    latent: Rows
+    outputs: list[int]
+    abstraction: list[int]
+    semantic: Rows
+    semantic_outputs: list[int]
+    domain: list[int]
+    word: list[int]
+
+    def realisation(self) -> Realisation[int, int]:
+        return Realisation(
+            table_system(self.latent, self.outputs),
+            table_system(self.semantic, self.semantic_outputs),
+            self.abstraction.__getitem__,
+        )
+
+
+@st.composite
+def cases(draw: st.DrawFn, dropped: str | None) -> Case:
+    """The domain holds a state for every meaning. Outside it, the latent system is arbitrary."""
+    meanings, letters = draw(st.integers(2, 3)), draw(st.integers(1, 3))
+    inside = meanings + draw(st.integers(1, 3))
+    states = inside + draw(st.integers(0, 2))
+    abstraction = [*range(meanings), *draw(indices(states - meanings, meanings))]
+    semantic = draw(lists(indices(meanings, meanings), letters))
+    semantic_outputs = [0, 1, *draw(indices(meanings - 2, 3))]
+    latent, outputs = draw(lists(indices(states, states), letters)), draw(indices(states, 3))
+    allowed = range(states if dropped == "forward-invariance" else inside)
+    for state in range(inside):
+        if dropped != "output-factorisation":
+            outputs[state] = semantic_outputs[abstraction[state]]
+        for row, semantic_row in zip(latent, semantic, strict=True):
+            lifts = [z for z in allowed if abstraction[z] == semantic_row[abstraction[state]]]
+            targets = allowed if dropped == "operation-compatibility" else lifts
+            row[state] = targets[row[state] % len(targets)]
+    word = draw(words(letters))
+    return Case(latent, outputs, abstraction, semantic, semantic_outputs, [*range(inside)], word)
+
+
+def violated(case: Case) -> dict[str, object]:
+    return {defect.condition: True for defect in case.realisation().defects(case.domain)}
+
+
+def concludes(case: Case) -> bool:
+    """The tables are also walked by hand, because N1 alone would hold with words reversed."""
+    realisation = case.realisation()
+    for start in case.domain:
+        state = start
+        for letter in case.word:
+            state = case.latent[letter][state]
+        answers = realisation.latent.answer(start, case.word), realisation.predict(start, case.word)
+        if answers != (case.outputs[state], case.outputs[state]):
+            return False
+    return True
+
+
+def induction_step() -> Theorem:
+    """Operation 0 stands for any word so far, and operation 1 for one more letter."""
+    states, meanings, outputs = (z3.DeclareSort(name) for name in "ZSY")
+    latent = System(
+        [z3.Function(name, states, states) for name in ("F_w", "F_a")],
+        z3.Function("O", states, outputs),
+    )
+    semantic = System(
+        [z3.Function(name, meanings, meanings) for name in ("G_w", "G_a")],
+        z3.Function("O_bar", meanings, outputs),
+    )
+    q, inside = z3.Function("q", states, meanings), z3.Function("D", states, z3.BoolSort())
+    realisation, (z, x) = Realisation(latent, semantic, q), z3.Consts("z x", states)
+    premises = inside(latent.step(x, 1)), realisation.commutes(x, 1), realisation.factors(x)
+    end = latent.run(z, (0, 1))
+    return Theorem(
+        given=[inside(latent.step(z, 0)), realisation.commutes(z, 0)],
+        needed=[z3.ForAll(x, z3.Implies(inside(x), premise)) for premise in premises],
+        goal=z3.And(
+            inside(end),
+            q(end) == semantic.run(q(z), (0, 1)),
+            latent.answer(z, (0, 1)) == realisation.predict(z, (0, 1)),
+        ),
+    )
+
+
+def contract(
+    latent: tuple[bool, bool],
+    semantic: tuple[bool, bool],
+    merged: bool,
+    outputs: tuple[int, int],
+    semantic_outputs: tuple[int, int],
+) -> Trial:
+    """
+    post: _.concluded or not _.qualified
+    post: _.concluded
+    post: not _.qualified
+    """
+    realisation = Realisation[bool, bool](
+        System([lambda z: latent[1] if z else latent[0]], lambda z: outputs[1 if z else 0]),
+        System(
+            [lambda s: semantic[1] if s else semantic[0]], lambda s: semantic_outputs[1 if s else 0]
+        ),
+        lambda z: z and not merged,
+    )
+    return Trial(
+        qualified=next(realisation.defects([False, True]), None) is None,
+        concluded=realisation.latent.answer(True, (0, 0)) == realisation.predict(True, (0, 0)),
+    )
+
+
+CLAIM = Claim(
+    statement="If q∘F_a = G_a∘q and O = Ō∘q on a forward-invariant domain, then "
+    "O(F_w(z)) = Ō(G_w(q(z))) for every z in it and every word w.",
+    qualifications={
+        "forward-invariance": "a letter may lead out of the domain",
+        "operation-compatibility": "only the present outputs need to match",
+        "output-factorisation": "only the transitions need to match",
+    },
+    case=Case,
+    cases=cases,
+    violated=violated,
+    concludes=concludes,
+    nontrivial=lambda case: len(case.word) > 1,
+    proofs=[
+        Z3Proof(about="the induction step on the word", theorem=induction_step),
+        CrossHairProof(about="one letter applied twice", size=2, contract=contract),
+    ],
+)
