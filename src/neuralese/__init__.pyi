@@ -3,6 +3,10 @@ from .api.checkpoints import checkpoint_save as checkpoint_save
 from .api.explaining import study as study
 from .api.extracting import extract as extract
 from .api.hunt import hunt as hunt
+from .api.interventions import depth as depth
+from .api.interventions import loops as loops
+from .api.interventions import patch as patch
+from .api.interventions import transport as transport
 from .api.protocol import acknowledge as acknowledge
 from .api.protocol import amend as amend
 from .api.protocol import calibrate as calibrate

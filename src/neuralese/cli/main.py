@@ -27,6 +27,10 @@ COMMANDS: dict[str, str] = {
     "study": "study:app",
     "extract": "extracting:extract",
     "checkpoint": "checkpoints:app",
+    "depth": "interventions:depth",
+    "loops": "interventions:loops",
+    "patch": "interventions:patch",
+    "transport": "interventions:transport",
 }
 
 

@@ -1,0 +1,133 @@
+"""Random words that stay inside a task and end where a decision is asked for.
+
+Each letter is uniform among those that can still finish that way. On a complete task that observes
+every state, the words are therefore uniform.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.spec.errors import TooLargeError
+
+Mask = NDArray[np.bool_]
+
+MOST_BALANCED_CLASSES = 64
+MOST_TABLE_ENTRIES = 2**28
+
+
+@dataclass(frozen=True)
+class Sample:
+    starts: Indices
+    """Rows of the initial state."""
+    words: Indices
+    """`[rows, length]`, in the smallest integer type that holds a letter."""
+
+
+def is_unrestricted(machine: Machine) -> bool:
+    """Whether every word asks for a decision."""
+    return machine.complete and bool((machine.observations != UNDEFINED).all())
+
+
+def draw(
+    machine: Machine,
+    length: int,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    ends: Mask | None = None,
+    balanced: bool = False,
+) -> Sample | None:
+    """Words that end in `ends[states]`, by default an observed state. None if there is none.
+
+    With `balanced`, each word first draws the class to end in, unless there are too many classes.
+    """
+    ends = machine.observations != UNDEFINED if ends is None else ends
+    classes = np.unique(machine.observations[ends])
+    goals = [ends]
+    if balanced and len(classes) <= MOST_BALANCED_CLASSES:
+        goals = [ends & (machine.observations == label) for label in classes]
+    plans = [plan for goal in goals if len((plan := _Plan(machine, goal, length)).starts)]
+    if not plans:
+        return None
+    choice = rng.integers(len(plans), size=count)
+    starts = np.empty(count, dtype=np.int64)
+    words = np.empty((length, count), dtype=np.min_scalar_type(machine.letters))
+    for index, plan in enumerate(plans):
+        rows = np.flatnonzero(choice == index)
+        starts[rows] = rng.choice(plan.starts, len(rows))
+        plan.walk(machine.starts[starts[rows]], words, rows, rng)
+    return Sample(starts, words.T)
+
+
+def letters_into(
+    machine: Machine, states: Indices, allowed: Mask, rng: np.random.Generator
+) -> Indices:
+    """For each state, a uniform letter that leads to an `allowed` state. One must exist."""
+    letters = rng.integers(machine.letters, size=len(states))
+    missed = np.flatnonzero(~allowed[machine.transitions[letters, states]])
+    if len(missed):
+        letters[missed] = _uniform_among(allowed[machine.transitions[:, states[missed]]], rng)
+    return letters
+
+
+def letters_avoiding(
+    machine: Machine, states: Indices, avoided: Indices, rng: np.random.Generator
+) -> Indices:
+    """For each state, a uniform letter that leads anywhere but `avoided`; else `UNDEFINED`."""
+    letters = rng.integers(machine.letters, size=len(states))
+    reached = machine.transitions[letters, states]
+    missed = np.flatnonzero((reached == avoided) | (reached == UNDEFINED))
+    successors = machine.transitions[:, states[missed]]
+    usable = (successors != avoided[missed]) & (successors != UNDEFINED)
+    letters[missed] = np.where(usable.any(0), _uniform_among(usable, rng), UNDEFINED)
+    return letters
+
+
+def _uniform_among(usable: Mask, rng: np.random.Generator) -> Indices:
+    """One true row of each column of `usable[letters, cases]`."""
+    ranks = (rng.random(usable.shape[1]) * usable.sum(0)).astype(np.int64)
+    return np.asarray((usable.cumsum(0) > ranks).argmax(0))
+
+
+class _Plan:
+    """Which states can reach a goal in exactly k letters. The sets repeat, and are kept once."""
+
+    def __init__(self, machine: Machine, goal: Mask, length: int) -> None:
+        self.machine = machine
+        self.free = machine.complete and bool(goal.all())
+        self.sets = [np.append(goal, False)]  # the extra entry answers for UNDEFINED
+        self.cycle_start = 0
+        seen = {self.sets[0].tobytes(): 0}
+        while len(self.sets) <= length:
+            earlier = np.append(self.sets[-1][machine.transitions].any(0), False)
+            self.cycle_start = seen.setdefault(earlier.tobytes(), len(self.sets))
+            if self.cycle_start < len(self.sets):
+                break
+            self.sets.append(earlier)
+            if len(self.sets) * machine.states > MOST_TABLE_ENTRIES:
+                raise TooLargeError(
+                    f"steering words of {length:,} letters through {machine.states:,} states "
+                    f"needs over {MOST_TABLE_ENTRIES:,} table entries; ask for shorter words"
+                )
+        self.starts = np.flatnonzero(self.can_finish(length)[machine.starts])
+
+    def can_finish(self, remaining: int) -> Mask:
+        if remaining >= len(self.sets):
+            period = len(self.sets) - self.cycle_start
+            remaining = self.cycle_start + (remaining - self.cycle_start) % period
+        return self.sets[remaining]
+
+    def walk(
+        self, states: Indices, words: Indices, rows: Indices, rng: np.random.Generator
+    ) -> None:
+        """Fill the columns `rows` of `words[length, count]`."""
+        if self.free:
+            words[:] = rng.integers(self.machine.letters, size=words.shape, dtype=words.dtype)
+            return
+        for position in range(len(words)):
+            allowed = self.can_finish(len(words) - position - 1)
+            words[position, rows] = letters = letters_into(self.machine, states, allowed, rng)
+            states = self.machine.transitions[letters, states]

@@ -1,0 +1,151 @@
+"""The results of the sampled audits: depth, loops, patches and transport."""
+
+from typing import Literal
+
+from neuralese.spec.base import Exit, Result, Schema
+from neuralese.spec.witness import Witness
+
+
+class Estimate(Schema):
+    """A share of independent cases, with its Clopper–Pearson interval."""
+
+    successes: int
+    trials: int
+    value: float
+    low: float
+    high: float
+
+
+class Distribution(Schema):
+    """Quantiles of the finite values. The others are only counted."""
+
+    finite: int
+    non_finite: int
+    min: float
+    p1: float
+    p10: float
+    median: float
+    p90: float
+    p95: float
+    max: float
+
+
+class SampledAudit(Result):
+    """A search by sampling. It can refute a model, and never proves one."""
+
+    scope: str
+    letters: tuple[str, ...]
+    classes: tuple[str, ...]
+    seed: int
+    confidence: float
+    notes: tuple[str, ...] = ()
+    """What could not be measured on this model or task, and why."""
+
+
+class DepthRow(Schema):
+    depth: int
+    accuracy: Estimate
+    majority: float
+    """The accuracy of always answering the commonest class among these words."""
+    ties: int
+    non_finite: int
+    margins: Distribution | None
+
+
+class DepthAudit(SampledAudit):
+    depths: tuple[DepthRow, ...]
+    errors: int
+    witness: Witness | None
+    """A wrong word at the least sampled depth that has one. Shorter ones may exist."""
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.REFUTED if self.errors else Exit.HOLDS
+
+
+class Reveal(Schema):
+    """A wrong decision: after `history`, the inserted word and then `suffix`."""
+
+    start: int
+    history: tuple[str, ...]
+    suffix: tuple[str, ...]
+    margin: float | None
+    """None if a logit was not finite."""
+
+
+class Insertion(Schema):
+    """What one inserted word did to the cases."""
+
+    correct: Estimate
+    """The cases that are right after every suffix."""
+    decisions: int
+    errors: int
+    revealed_at: tuple[int, ...]
+    """For each suffix length from 0, the cases whose first error shows there."""
+    margins: Distribution | None
+    """Each case's least margin over the suffixes."""
+    erosion: Distribution | None
+    """That margin without the word, less that margin with it."""
+    angle: Distribution | None
+    """Radians between the state's rays before and after the word."""
+
+
+class LoopRow(Schema):
+    repeats: int
+    tokens: int
+    survival: Estimate
+    """The cases whose every decision is the one made without the loop."""
+    loop: Insertion
+    control: Insertion | None
+    first_error: Reveal | None
+
+
+class LoopReport(Schema):
+    word: tuple[str, ...]
+    everywhere: bool
+    """Whether it returns every state of the task, or only those that the cases start from."""
+    history: int
+    baseline_errors: int
+    control: Literal["last letter changed", "last letter dropped"] | None
+    tangent_gain: Distribution | None
+    """Of one pass: angle out per angle in, in the worst direction."""
+    state_gain: Distribution | None
+    """Of one pass: distance out per distance in, in the worst direction."""
+    rows: tuple[LoopRow, ...]
+
+
+class LoopAudit(SampledAudit):
+    loops: tuple[LoopReport, ...]
+    errors: int
+    """Wrong decisions after loops, after controls, and without either."""
+    witness: Witness | None
+    """The shortest wrong word found that holds a loop."""
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.REFUTED if self.errors else Exit.HOLDS
+
+
+class PatchReport(Schema):
+    arms: dict[str, Estimate]
+    """How often each arm gives the counterfactual answer: `patch`, and its controls."""
+    recipient: Estimate
+    """How often the same cases, left alone, give their own answer."""
+    specific: bool
+    """Whether the patch's interval lies above that of every control."""
+
+
+class PatchAudit(SampledAudit):
+    state: PatchReport | None
+    operator: PatchReport | None
+
+
+class TransportAudit(SampledAudit):
+    arms: dict[str, Estimate]
+    """The target model's accuracy when it continues from each kind of state."""
+    beats_random: bool
+    """Whether the transport's interval lies above those of the random and shuffled maps."""
+    against_label: Literal["better", "worse", "no difference shown"]
+    """The transport against the best label baseline, by an exact sign test on paired cases."""
+    seen_in_fit: float
+    """The share of test histories that the map was also fitted on."""
