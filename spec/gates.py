@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -11,6 +12,8 @@ from neuralese.spec.terms import Aspect, Cell, Evidence, Layer, Name, Number, Ou
 
 Reduction = Literal["count", "sum", "mean", "min", "max", "quantile"]
 Relation = Literal["equals", "at_least", "above", "at_most", "below"]
+REDUCTIONS: tuple[Reduction, ...] = get_args(Reduction)
+RELATIONS: tuple[Relation, ...] = get_args(Relation)
 
 
 def _has(value: object, *fields: str) -> bool:
@@ -40,12 +43,12 @@ class Bounds(Schema):
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
         if not self.limits:
-            raise ValueError(f"give at least one of {', '.join(get_args(Relation))}")
+            raise ValueError(f"give at least one of {', '.join(RELATIONS)}")
         return self
 
-    @property
+    @cached_property
     def limits(self) -> dict[Relation, int | str]:
-        given = {relation: getattr(self, relation) for relation in get_args(Relation)}
+        given = {relation: getattr(self, relation) for relation in RELATIONS}
         return {relation: limit for relation, limit in given.items() if limit is not None}
 
 
@@ -80,7 +83,7 @@ class Aggregate(Schema):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        _require_one(self, *get_args(Reduction))
+        _require_one(self, *REDUCTIONS)
         if (self.q is None) != (self.quantile is None):
             raise ValueError("q goes with quantile, and quantile needs q")
         if self.q is not None and not 0 <= Fraction(self.q) <= 1:
@@ -94,10 +97,9 @@ class Aggregate(Schema):
                 raise ValueError("by must be among the columns that the inner value is grouped by")
         return self
 
-    @property
+    @cached_property
     def reduction(self) -> Reduction:
-        found: Reduction = next(r for r in get_args(Reduction) if getattr(self, r) is not None)
-        return found
+        return next(name for name in REDUCTIONS if getattr(self, name) is not None)
 
     @property
     def operand(self) -> "str | Aggregate | Pair":

@@ -31,7 +31,7 @@ def decode(data: bytes, schema: TypeAdapter[T], what: str) -> T:
     """Parse `data`, which must be the canonical spelling of a valid value."""
     try:
         parsed = json.loads(data, parse_float=_refuse_float, parse_constant=_refuse_float)
-        canonical = rfc8785.dumps(parsed) == data
+        canonical = _is_plainly_canonical(parsed, data) or rfc8785.dumps(parsed) == data
     except (ValueError, RecursionError) as error:
         raise EvidenceError(f"{what} is not valid ledger JSON: {error}") from error
     if not canonical:
@@ -48,6 +48,12 @@ def decode(data: bytes, schema: TypeAdapter[T], what: str) -> T:
         return schema.validate_json(data)
     except ValidationError as error:
         raise EvidenceError(f"{what} breaks its schema at {first_problem(error)}") from error
+
+
+def _is_plainly_canonical(parsed: object, data: bytes) -> bool:
+    """On ASCII without floats, RFC 8785 is the compact sorted form that `json` writes in C."""
+    compact = json.dumps(parsed, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return data.isascii() and compact.encode() == data
 
 
 def _refuse_float(text: str) -> NoReturn:

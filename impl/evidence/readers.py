@@ -4,9 +4,10 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from neuralese.spec.terms import LARGEST_INTEGER
 LARGEST_FILE = 2**31
 _HEADER_WITHIN = 100
 _SEPARATORS = ",\t;|"
-_BATCH = 50_000
+_BATCH = 5_000
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,14 @@ def _read_file(path: Path, columns: Columns) -> Sheet:
         raise InputError(f"{path}: save it as .csv, .tsv, .jsonl, .json or .parquet")
     text = read_text(path, LARGEST_FILE)
     if suffix == ".json":
-        value = _json(text, str(path))
+        try:
+            value = from_json(text)
+        except ValueError as error:
+            raise InputError(f"{path} is not one JSON value: {error}") from error
         rows = enumerate(value if isinstance(value, list) else [value], start=1)
         return _read_rows(str(path), rows, columns)
     if suffix in (".jsonl", ".ndjson"):
-        lines = ((n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
-        parsed = ((n, _json(line, path, n)) for n, line in lines)
-        return _read_rows(str(path), parsed, columns)
+        return _read_rows(str(path), _json_lines(str(path), text), columns)
     return _read_delimited(str(path), text, columns)
 
 
@@ -129,12 +131,13 @@ def _name_the_broken_row(name: str, text: str, header: int, separator: str, widt
             raise InputError(f"{name}, row {number} has {len(row)} cells, and the header {width}")
 
 
-def _json(text: str, name: object, line: int | None = None) -> Any:
-    try:
-        return from_json(text)
-    except ValueError as error:
-        place = f"{name}, row {line}" if line else name
-        raise InputError(f"{place} is not one JSON value: {error}") from error
+def _json_lines(name: str, text: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            try:
+                yield number, from_json(line)
+            except ValueError as error:
+                raise InputError(f"{name}, row {number} is not one JSON value: {error}") from error
 
 
 def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Columns) -> Sheet:
@@ -143,11 +146,9 @@ def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Columns) -> 
     while batch := list(islice(remaining, _BATCH)):
         records = [_record(name, number, row) for number, row in batch]
         header = list(set().union(*records))
-        cells = {
-            column: [None if (cell := r.get(header[i])) is None else _text(cell) for r in records]
-            for column, i in _locate(header, columns, name).items()
-        }
-        frames.append(pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)))
+        places = _locate(header, columns, name).items()
+        cells = {c: _texts(list(map(methodcaller("get", header[i]), records))) for c, i in places}
+        frames.append(pl.DataFrame(cells))
         numbers += [number for number, _ in batch]
     if not frames:
         raise InputError(f"{name} has no rows")
@@ -168,13 +169,21 @@ def _record(name: str, number: int, row: Any) -> dict[str, Any]:
             "all_depths": every,
         }
         return {**row, **derived, **({"proved_depth": LARGEST_INTEGER} if every else {})}
-    return dict(row)
+    return row
+
+
+def _texts(cells: list[Any]) -> pl.Series:
+    types = set(map(type, cells))
+    if types == {int}:
+        return pl.Series(list(map(str, cells)), dtype=pl.String)
+    if types in ({str}, {float}, {bool}):
+        return pl.Series(cells).cast(pl.String)
+    return pl.Series([None if cell is None else _text(cell) for cell in cells], dtype=pl.String)
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    return str(cell.item() if getattr(cell, "ndim", None) == 0 and not np.isscalar(cell) else cell)
+    """A tensor of one number is read through NumPy, which prints it to its own precision."""
+    return str(cell.numpy(force=True) if hasattr(cell, "detach") else cell)
 
 
 def _is_row(mapping: Mapping[Any, Any]) -> bool:
@@ -184,12 +193,14 @@ def _is_row(mapping: Mapping[Any, Any]) -> bool:
 def _series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
+    if hasattr(values, "detach"):
+        values = values.numpy(force=True)
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim != 1:
         raise InputError(f"a column of the data has the shape {array.shape}, not one value per row")
     if array.dtype.kind in "biuf":
         return pl.Series(array)
-    return pl.Series([None if cell is None else _text(cell) for cell in array], dtype=pl.String)
+    return _texts(array.tolist())
 
 
 def _sheet(name: str, frame: pl.DataFrame) -> Sheet:

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -40,7 +41,8 @@ class Column:
     def exact(self) -> NDArray[np.object_]:
         """The levels as Python integers or, for floats, as the shortest decimals that name them."""
         if self.levels.dtype == np.float64:
-            decimals = map(Decimal, map(repr, self.levels.tolist()))
+            shortest = to_json(self.levels.tolist())  # the digits of `repr`, ten times sooner
+            decimals = json.loads(shortest, parse_float=Decimal, parse_constant=Decimal)
             return np.fromiter(decimals, dtype=object, count=len(self.levels))
         return self.levels.astype(np.int64).astype(object)
 

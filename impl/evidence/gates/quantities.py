@@ -73,6 +73,8 @@ def _reduce_rows(
 
 def _group(table: Table, by: tuple[str, ...], rows: Rows) -> tuple[Table, Rows]:
     """The key of each group, and the group of each of `rows`."""
+    if not by:
+        return {}, np.zeros(len(rows), dtype=np.intp)
     for name in by:
         require_finite(name, table[name], rows)
     columns = {name: table[name].take(rows) for name in sorted(by)}

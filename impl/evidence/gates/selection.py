@@ -1,9 +1,10 @@
 """Which rows an aggregate reads."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from neuralese.spec.contract import Contract, TableSpec
 from neuralese.spec.gates import Aggregate, Bounds, Filter, Relation
 from neuralese.spec.terms import Cell
 
-RELATIONS: dict[Relation, Callable[[Any, Any], Any]] = {
+_OPERATORS: dict[Relation, Callable[[Any, Any], Any]] = {
     "equals": operator.eq,
     "at_least": operator.ge,
     "above": operator.gt,
@@ -40,6 +41,7 @@ class Selection:
     """Which of those the filters on measured values keep."""
 
 
+@lru_cache(maxsize=1024)
 def rational(number: int | str) -> fmpq:
     return fmpq(*Fraction(number).as_integer_ratio())
 
@@ -50,7 +52,7 @@ def within(
     """Which values meet every limit, each limit being passed through `convert` first."""
     inside = np.ones(len(values), dtype=bool)
     for relation, limit in bounds.limits.items():
-        inside &= RELATIONS[relation](values, convert(limit))
+        inside &= _OPERATORS[relation](values, convert(limit))
     return inside
 
 
@@ -80,44 +82,47 @@ def require_finite(name: str, column: Column, rows: NDArray[np.intp]) -> None:
 
 
 def select(leaf: Aggregate, table: Table, spec: TableSpec) -> Selection:
-    design = np.ones(row_count(table), dtype=bool)
-    for name, wanted in leaf.where.items():
-        if is_design(name, spec):
-            require_finite(name, table[name], np.arange(len(design)))
-            design &= _matches(table[name], wanted)
-    rows = np.flatnonzero(design)
-    kept = np.ones(len(rows), dtype=bool)
-    for name, wanted in leaf.where.items():
-        column = table[name].take(rows)
-        if is_design(name, spec):
-            _require_each(name, column, wanted)
-        else:
-            require_finite(name, table[name], rows)
-            kept &= _matches(column, wanted)
+    filters = {name: _matching_levels(table[name], wanted) for name, wanted in leaf.where.items()}
+    design = [name for name in filters if is_design(name, spec)]
+    rows = every = np.arange(row_count(table))
+    for name in design:
+        require_finite(name, table[name], every)
+        rows = rows[filters[name][table[name].codes[rows]]]
+    for name in design:
+        _require_each(name, table[name], rows, listed(leaf.where[name]))
     if not len(rows):
-        raise MissingRowsError(f"the filter on {', '.join(leaf.where)} keeps no rows")
+        raise MissingRowsError(f"the filter on {', '.join(design)} keeps no rows")
     for name, kind in spec.columns.items():
-        if kind == "seed" and name not in leaf.where:
-            seeds = table[name]
-            _require_each(name, seeds.take(rows), tuple(seeds.levels.tolist()))
+        if kind == "seed" and name not in filters:
+            _require_each(name, table[name], rows, table[name].levels.tolist())
+    kept = np.ones(len(rows), dtype=bool)
+    for name in filters:
+        if name not in design:
+            require_finite(name, table[name], rows)
+            kept &= filters[name][table[name].codes[rows]]
     return Selection(rows, kept)
 
 
-def _matches(column: Column, wanted: Filter) -> NDArray[np.bool_]:
+def _matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
     if isinstance(wanted, Bounds):
-        hits = _levels_within(column, wanted)
-    else:
-        hits = np.zeros(len(column.levels), dtype=bool)
-        for value in listed(wanted):
-            if column.levels.dtype == object:
-                hits |= column.levels == value
-            else:
-                hits |= _levels_within(column, Bounds(equals=_as_number(value)))
-    return hits[column.codes]
+        return _levels_within(column, wanted)
+    hits = np.zeros(len(column.levels), dtype=bool)
+    for value in listed(wanted):
+        if (level := _level_of(column, value)) is not None:
+            hits[level] = True
+    return hits
 
 
-def _as_number(value: Cell) -> int | str:
-    return int(value) if isinstance(value, bool) else value
+def _level_of(column: Column, value: Cell) -> int | None:
+    """Where exactly this value is among the levels, if it is."""
+    if column.levels.dtype.kind != "O" and (
+        isinstance(value, str) or column.levels.dtype.kind == "f"
+    ):
+        number = value if isinstance(value, str) else int(value)
+        found = np.flatnonzero(_levels_within(column, Bounds(equals=number)))
+        return int(found[0]) if len(found) else None
+    index = int(column.levels.searchsorted(value))
+    return index if index < len(column.levels) and column.levels[index] == value else None
 
 
 def _levels_within(column: Column, bounds: Bounds) -> NDArray[np.bool_]:
@@ -131,9 +136,11 @@ def _levels_within(column: Column, bounds: Bounds) -> NDArray[np.bool_]:
     return inside
 
 
-def _require_each(name: str, selected: Column, wanted: Filter) -> None:
-    """Each value that a filter names must be in the rows that are left."""
-    present = selected.levels[np.bincount(selected.codes, minlength=len(selected.levels)) > 0]
-    for value in listed(wanted):
-        if not _matches(Column(present, np.arange(len(present))), value).any():
+def _require_each(
+    name: str, column: Column, rows: NDArray[np.intp], values: Sequence[Cell]
+) -> None:
+    counts = np.bincount(column.codes[rows], minlength=len(column.levels))
+    for value in values:
+        level = _level_of(column, value)
+        if level is None or not counts[level]:
             raise MissingRowsError(f"no selected row has {name} = {value!r}")

@@ -35,6 +35,8 @@ def prerequisites(contract: Contract) -> dict[str, tuple[str, ...]]:
     for gate in contract.gates:
         implied = [other for other in registered if ranks[other] < ranks[gate.id]]
         needs[gate.id] = tuple(dict.fromkeys([*implied, *gate.requires]))
+    if not any(gate.requires for gate in contract.gates):
+        return {name: needs[name] for name in sorted(needs, key=lambda name: ranks[name])}
     try:
         return {name: needs[name] for name in TopologicalSorter(needs).static_order()}
     except CycleError as error:

@@ -1,5 +1,6 @@
 """The `neuralese` command. A command's module is imported only when it runs."""
 
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -55,4 +56,5 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # the default spends a fifth of a replay looking for cycles
     sys.exit(run(sys.argv[1:]))

@@ -12,6 +12,8 @@ from neuralese.spec.base import Result
 
 R = TypeVar("R", bound=Result)
 
+_MOST_WRAPPED_ROWS = 300
+
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
 
 
@@ -28,11 +30,16 @@ def emit(result: R, render: Callable[[R], Iterable[RenderableType]], *, json: bo
     return int(result.exit_status)
 
 
-def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
-    """A plain table whose cells wrap and are never cut short."""
+def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Table | str:
+    """A plain table whose cells wrap and are never cut short. A very long one is only aligned."""
+    names, *lines = ([str(cell) for cell in row] for row in (header, *rows))
+    if len(lines) > _MOST_WRAPPED_ROWS:
+        widths = [max(map(len, column)) for column in zip(names, *lines, strict=True)]
+        aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in (names, *lines))
+        return "\n".join([title, *aligned])
     shown = Table(title=title or None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in header:
+    for name in names:
         shown.add_column(name, overflow="fold")
-    for row in rows:
-        shown.add_row(*(str(cell) for cell in row))
+    for line in lines:
+        shown.add_row(*line)
     return shown
