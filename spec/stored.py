@@ -1,0 +1,23 @@
+"""What becomes of the models and certificates that a ledger stores."""
+
+from neuralese.spec.base import Exit, Result
+
+
+class CertificateRecheck(Result):
+    """One study's stored certificates, checked again and held against its rows."""
+
+    study: str
+    certificates: int
+    rows: int
+    problems: tuple[str, ...]
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.REFUTED if self.problems else Exit.HOLDS
+
+
+class Extraction(Result):
+    """The files written from a study's weights and artifacts."""
+
+    study: str
+    files: tuple[str, ...]
