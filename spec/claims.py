@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, StringConstraints, Tag, model_validator
 
 from neuralese.spec.base import Schema
+from neuralese.spec.proofs import ClaimId
 from neuralese.spec.terms import Evidence, Interface, Name, Provenance, Rung, Size, Text, Timing
 
 ClaimStatus = Literal["supported", "refuted", "not_evaluated", "indeterminate"]
@@ -32,7 +33,7 @@ class BaseClaim(Schema):
 class MathematicalClaim(BaseClaim):
     """Backed by one of the package's searches and proofs."""
 
-    check: Literal["N1", "N2", "N3", "N4", "N5", "N6", "N7", "N8", "N9"]
+    check: ClaimId
 
 
 class EmpiricalClaim(BaseClaim):

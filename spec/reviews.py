@@ -3,6 +3,8 @@
 from neuralese.spec.base import Digest, Exit, Result, Schema
 from neuralese.spec.claims import ClaimOutcome
 from neuralese.spec.outcomes import StudyOutcome
+from neuralese.spec.proofs import ClaimCheck
+from neuralese.spec.stored import CertificateRecheck
 from neuralese.spec.terms import Outcome
 
 
@@ -56,6 +58,8 @@ class Verification(Replay):
     """A replay, with the register's claims beside the statuses that the evidence gives."""
 
     claims: tuple[ClaimOutcome, ...]
+    checks: tuple[ClaimCheck, ...]
+    certificates: tuple[CertificateRecheck, ...]
     disagreements: tuple[str, ...]
 
     @property

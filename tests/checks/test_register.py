@@ -1,6 +1,7 @@
 import pytest
 
 import neuralese
+from neuralese.spec.proofs import ClaimCheck
 from tests.simulator import items
 
 
@@ -79,3 +80,16 @@ def test_a_claim_needs_its_scope(project, cli):
     ran = cli("verify")
     assert ran.status == 2
     assert "claims.works.empirical.scope.horizon: Field required" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("found", "recomputed"), [("refuted", "refuted"), ("undecided", "indeterminate")]
+)
+def test_a_check_that_fails_or_times_out_is_no_pass(project, monkeypatch, found, recomputed):
+    check = ClaimCheck(claim="N7", statement="", status=found, summary="z3: gave up", evidence=())
+    monkeypatch.setattr("neuralese.checks.claims.check.check_claim", lambda name: check)
+    project.claim("supported")
+    path = project.path / "register.toml"
+    path.write_text(path.read_text().replace('study = "demo"', 'check = "N7"'))
+    expected = f"claim works is asserted supported, but is {recomputed} (z3: gave up)"
+    assert neuralese.verify().disagreements == (expected,)

@@ -46,10 +46,10 @@ def _check_gate(gate: Gate, gates: dict[str, Gate], contract: Contract) -> None:
         if gates[name].post_hoc and not gate.post_hoc:
             raise InputError(f"it is registered, and cannot require the post-hoc gate {name}")
     for leaf in gate.leaves():
-        _check_leaf(leaf, contract)
+        check_leaf(leaf, contract)
 
 
-def _check_leaf(leaf: Aggregate, contract: Contract) -> None:
+def check_leaf(leaf: Aggregate, contract: Contract) -> None:
     if leaf.table is None and len(contract.tables) != 1:
         raise InputError("say which table it reads")
     if leaf.table is not None and leaf.table not in contract.tables:

@@ -41,6 +41,8 @@ def _show(result: Verification) -> Iterator[RenderableType]:
             header = ["Claim", "Status", "Statement", "Evidence"]
             yield table(f"Claims on {provenance} evidence", header, cited)
     yield from show_replay(result)
+    for found in result.certificates:
+        yield f"{found.study}: {found.certificates} stored certificates were checked again."
     yield from (f"DISAGREES: {problem}" for problem in result.disagreements)
     if not result.disagreements:
         yield f"The register agrees with the evidence on all claims ({len(result.claims)})."

@@ -26,3 +26,8 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha || (!github.event.created && github.event.before) || 'HEAD' }}
         run: neuralese verify --since "$BASE"
+      - name: Summarise
+        if: always()
+        run: |
+          neuralese report --out summary.md || true  # the step above has already judged the ledger
+          cat summary.md >> "$GITHUB_STEP_SUMMARY"
