@@ -14,6 +14,11 @@ def progress(
     """Yield a function that advances a bar by an amount. `TQDM_DISABLE=1` hides the bar."""
     interval = 0.2 if sys.stderr.isatty() else 5.0
     with tqdm(
-        desc=label, total=total, unit=f" {unit}", unit_scale=True, delay=2, mininterval=interval
+        desc=label,
+        total=total,
+        unit=f" {unit}",
+        unit_scale=not total or total > 9999,
+        delay=2,
+        mininterval=interval,
     ) as bar:
         yield bar.update

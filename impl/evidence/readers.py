@@ -155,7 +155,7 @@ def _read_rows(name: str, rows: Iterable[tuple[int, Any]], columns: Columns) -> 
     return Sheet(name, pl.concat(frames, how="diagonal"), np.array(numbers))
 
 
-def _record(name: str, number: int, row: Any) -> dict[str, Any]:
+def _record(name: str, number: int, row: object) -> dict[str, Any]:
     """A row as a dictionary. The result of an audit or a proof gains columns that gates can use."""
     if not isinstance(row, dict):
         if not isinstance(row, BaseModel | Mapping):

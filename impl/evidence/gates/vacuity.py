@@ -76,7 +76,7 @@ def _possible_together(
         probes = marks + [(left + right) / 2 for left, right in pairwise(marks)]
     values = np.array([probe for probe in probes if span.low <= probe <= span.high], dtype=object)
     inside = np.array([within(values, check, Fraction) for check in checks])
-    return set((inside.all(axis=0) if every else inside.any(axis=0)).tolist()) or {False}
+    return {bool(all(probe) if every else any(probe)) for probe in inside.T} or {False}
 
 
 def _group_count(value: Aggregate | Pair, contract: Contract) -> tuple[int, float]:
@@ -123,7 +123,10 @@ def _pair_span(pair: Pair, contract: Contract) -> _Span:
 
 def _column_span(leaf: Aggregate, name: str, contract: Contract) -> _Span:
     kind = contract.tables[table_name(leaf, contract)].columns[name]
-    low, high = (Fraction(max(-_FAR, min(_FAR, end))) for end in range_of(kind))
+    low, high = (
+        Fraction(end) if math.isfinite(end) else _FAR * (1 if end > 0 else -1)
+        for end in range_of(kind)
+    )
     wanted = leaf.where.get(name, ())
     if values := listed(wanted) or levels_of(kind, contract):
         low, high = min(map(Fraction, values)), max(map(Fraction, values))
