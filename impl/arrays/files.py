@@ -20,14 +20,22 @@ MAX_BYTES = 2**30
 
 def load_arrays(file: str | PathLike[str], dynamics: str | None) -> ArrayModel:
     """Read and check a model. The dynamics are never guessed."""
-    path = _array_path(file)
-    if not path.is_file():
-        raise InputError(f"the model file {path} does not exist")
+    arrays = read_arrays(file)
     if dynamics is None:
         raise InputError(f"an array model needs --dynamics: one of {listing(DYNAMICS)}")
     try:
-        arrays = _read_npz(path) if path.suffix.lower() == ".npz" else _read_safetensors(path)
         return array_model(dynamics, arrays)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def read_arrays(file: str | PathLike[str]) -> dict[str, NDArray[Any]]:
+    """The named arrays of a file, unchecked."""
+    path = _array_path(file)
+    if not path.is_file():
+        raise InputError(f"the file {path} does not exist")
+    try:
+        return _read_npz(path) if path.suffix.lower() == ".npz" else _read_safetensors(path)
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
 
@@ -46,7 +54,7 @@ def save_arrays(model: ArrayModel, file: str | PathLike[str]) -> None:
 def _array_path(file: str | PathLike[str]) -> Path:
     path = Path(file)
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} is not an array model: use .npz or .safetensors")
+        raise InputError(f"{path} is not an array file: use .npz or .safetensors")
     return path
 
 

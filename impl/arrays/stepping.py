@@ -12,7 +12,6 @@ from neuralese.impl.machines.machine import Indices
 from neuralese.spec.errors import InputError
 
 BLOCK_BYTES = 2**20
-CACHE_BYTES = 2**19
 STORED_NUMBERS = 2**24
 FEW_LETTERS = 8
 

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from neuralese.impl.machines.catalogue import NAMES, built_in
+from neuralese.impl.machines.dot import read_dot
+from neuralese.impl.machines.dot_syntax import is_dot
 from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
+from neuralese.impl.machines.mealy import Mealy
 from neuralese.spec.errors import InputError, TooLargeError
 
 TaskLike = str | PathLike[str] | Machine | Mapping[str, Any]
@@ -22,10 +25,12 @@ def load_task(
     task: TaskLike, *, letters: Sequence[str] | None = None, classes: Sequence[str] | None = None
 ) -> Machine:
     """The machine that a model is held to, with letters and classes in the model's order."""
-    return read_task(task).reordered(letters=letters, classes=classes)
+    written = read_task(task)
+    machine = written.as_task() if isinstance(written, Mealy) else written
+    return machine.reordered(letters=letters, classes=classes)
 
 
-def read_task(task: TaskLike) -> Machine:
+def read_task(task: TaskLike) -> Machine | Mealy:
     """A task as it was written. A built-in name wins over a file; write `./name` for the file."""
     if isinstance(task, Machine):
         return task
@@ -55,11 +60,13 @@ def task_fields(machine: Machine) -> dict[str, Any]:
     return {"alphabet": list(machine.alphabet), **fields, **named}
 
 
-def _from_text(text: str) -> Machine:
+def _from_text(text: str) -> Machine | Mealy:
+    if is_dot(text):
+        return read_dot(text)
     try:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
+        raise InputError(f"neither a DOT digraph nor valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise InputError(f"a JSON task is an object with the keys {listing(_REQUIRED)}")
     return _from_fields(fields)

@@ -74,7 +74,10 @@ def _run_file(path: Path) -> ModuleType:
     assert specification is not None
     module = sys.modules[name] = importlib.util.module_from_spec(specification)
     # Compiled from source, because cached bytecode misses an edit within the same second.
-    exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))
+    try:
+        exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))
+    finally:
+        del sys.modules[name]  # so that a cluster is sent the code, not a name that it lacks
     return module
 
 

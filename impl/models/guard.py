@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import MethodType
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ class Guarded:
     """A user's model in evaluation mode, with checked shapes and named failures.
 
     Training flags are restored after every call. Gradients flow only from a state that asks for
-    them. `copies` hands the model a copy of each state, for models that write into theirs.
+    them. With `copies`, no state is shared with the model, which may then write in place.
     """
 
     def __init__(self, inner: Any, device: torch.device | None = None) -> None:
@@ -31,11 +32,12 @@ class Guarded:
         self.inner = inner if device is None else _on_device(inner, device)
         self.device = device
         self.copies = True
+        self._classes = 0
         self._modules = [part for root in _held(self.inner, nn.Module) for part in root.modules()]
         _require_finite(self.inner)
 
     def initial(self) -> State:
-        with self._calling("initial()", gradients=False):
+        with self.calling("initial()", gradients=False):
             state = self.inner.initial()
         parts = leaves(state)
         if not parts or any(part.ndim == 0 for part in parts):
@@ -46,16 +48,16 @@ class Guarded:
     def step(self, state: State, actions: Tensor) -> State:
         parts = leaves(state)
         actions = actions.to(parts[0].device, copy=self.copies)
-        with self._calling("step()", gradients=any(part.requires_grad for part in parts)):
+        with self.calling("step()", gradients=any(part.requires_grad for part in parts)):
             after = self.inner.step(self._lend(state), actions)
         if after is None:
             raise InputError("step() returned None; it must return the next state")
         _require_rows("step()", after, len(actions))
-        return after
+        return map_state(Tensor.clone, after) if self.copies else after
 
     def readout(self, state: State) -> Tensor:
         parts = leaves(state)
-        with self._calling("readout()", gradients=any(part.requires_grad for part in parts)):
+        with self.calling("readout()", gradients=any(part.requires_grad for part in parts)):
             logits = self.inner.readout(self._lend(state))
         if not isinstance(logits, Tensor):
             raise InputError(f"readout() must return a tensor, not {type(logits).__name__}")
@@ -64,13 +66,17 @@ class Guarded:
                 f"readout() returned shape {list(logits.shape)}; expected real logits of shape "
                 f"[{len(parts[0])}, classes]"
             )
+        self._classes = self._classes or logits.shape[1]
+        if logits.shape[1] != self._classes:
+            raise InputError(f"readout() gave {self._classes} logits, and later {logits.shape[1]}")
         return logits if logits.is_floating_point() else logits.double()
 
     def _lend(self, state: State) -> State:
         return map_state(Tensor.clone if self.copies else Tensor.contiguous, state)
 
     @contextmanager
-    def _calling(self, method: str, *, gradients: bool) -> Iterator[None]:
+    def calling(self, method: str, *, gradients: bool) -> Iterator[None]:
+        """The conditions under which the user's code runs."""
         with (
             evaluating(self._modules),
             torch.set_grad_enabled(gradients),
@@ -113,6 +119,7 @@ def _held(model: object, kind: type) -> list[Any]:
     for value in _attributes(model).values():
         items = value.values() if isinstance(value, dict) else value
         found.extend(items if isinstance(value, dict | list | tuple) else [value])
+    found.extend([item.__self__ for item in found if isinstance(item, MethodType)])
     return [item for item in found if isinstance(item, kind)]
 
 

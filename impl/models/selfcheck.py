@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.machines.mealy import without_empty_word
 from neuralese.impl.models.guard import Guarded
 from neuralese.impl.models.interface import State
 from neuralese.impl.models.states import count_rows, leaves, map_state, take
@@ -21,27 +22,33 @@ def check_model(model: Guarded, machine: Machine) -> Machine:
     machine = machine.fitted(
         starts=count_rows(initial), letters=letters, logits=model.readout(initial).shape[1]
     )
-    if any(part.isnan().any() for part in leaves(initial)):
-        raise InputError("the model's initial() state holds NaN")
+    if not getattr(model.inner, "decides_empty_word", True):
+        machine = without_empty_word(machine)
     rows = np.arange(ROWS) % len(machine.starts)
     words = _trial_words(machine, machine.starts[rows])
-    together = _logits(model, take(initial, rows), words)
-    if together.shape[-1] != len(machine.classes):
-        raise InputError("the number of logits from readout() changes after a step")
-    if not agree(together, _logits(model, take(model.initial(), rows), words)):
+    check_behaviour(model, rows, words)
+    model.copies = _shares_memory(model, take(initial, rows), words)
+    return machine
+
+
+def check_behaviour(model: Guarded, starts: Indices, words: Indices) -> None:
+    """Run `words[ROWS, length]` from these starts: together, again, and in other company."""
+    initial = model.initial()
+    if any(part.isnan().any() for part in leaves(initial)):
+        raise InputError("the model's initial() state holds NaN")
+    together = stepped_logits(model, take(initial, starts), words)
+    if not agree(together, stepped_logits(model, take(model.initial(), starts), words)):
         raise InputError(
             "the model gives different logits for the same word twice; turn off dropout and any "
             "other randomness, and keep all memory in the state"
         )
-    for part in (slice(0, 2), slice(ROWS - 1, 1, -1)):
-        alone = _logits(model, take(initial, rows[part].copy()), words[part].copy())
-        if not agree(together[:, torch.tensor(np.arange(ROWS)[part].copy())], alone):
+    for rows in (np.arange(2), np.arange(ROWS - 1, 1, -1)):
+        alone = stepped_logits(model, take(initial, starts[rows]), words[rows])
+        if not agree(together[:, rows.tolist()], alone):
             raise InputError(
                 "the model's rows are not independent: a word's logits change with the rest of "
                 "the batch. Check that states are batch first and that nothing pools over rows"
             )
-    model.copies = _writes_into_arguments(model, take(initial, rows), words)
-    return machine
 
 
 def agree(first: Tensor, second: Tensor) -> bool:
@@ -66,7 +73,7 @@ def _trial_words(machine: Machine, states: Indices) -> Indices:
     return words
 
 
-def _logits(model: Guarded, state: State, words: Indices) -> Tensor:
+def stepped_logits(model: Guarded, state: State, words: Indices) -> Tensor:
     """The logits after each letter, as `[length, rows, classes]`."""
     trace = []
     for letters in words.T:
@@ -75,18 +82,14 @@ def _logits(model: Guarded, state: State, words: Indices) -> Tensor:
     return torch.stack(trace)
 
 
-def _writes_into_arguments(model: Guarded, state: State, words: Indices) -> bool:
+def _shares_memory(model: Guarded, state: State, words: Indices) -> bool:
+    """Whether the model writes into its arguments, or into what it returned earlier."""
     model.copies = False
+    state = map_state(lambda part: part.clone(memory_format=torch.contiguous_format), state)
+    seen: list[tuple[Tensor, Tensor]] = []
     for letters in words.T:
         actions = torch.tensor(letters)
-        state = map_state(lambda part: part.clone(memory_format=torch.contiguous_format), state)
-        lent = [*leaves(state), actions]
-        if any(part.is_inference() for part in lent):
-            return True
-        versions = [part._version for part in lent]
-        before = [part.clone() for part in lent]
+        seen.extend((part, part.clone()) for part in [*leaves(state), actions])
         model.readout(state)
-        state = model.step(state, actions)
-        if versions != [part._version for part in lent] or not all(map(Tensor.equal, lent, before)):
-            return True
-    return False
+        state = map_state(Tensor.contiguous, model.step(state, actions))
+    return not all(torch.equal(now, before) for now, before in seen)

@@ -29,7 +29,7 @@ _MOVES = {
     *("movedim", "pad", "permute", "reshape", "select", "split", "squeeze", "stack", "t"),
     *("to", "transpose", "unbind", "unflatten", "unsqueeze", "view"),
 }
-_QUESTIONS = {"__len__", "dim", "is_contiguous", "is_floating_point", "numel", "size"}
+_QUESTIONS = {"__len__", "dim", "is_complex", "is_contiguous", "is_floating_point", "numel", "size"}
 MAX_NUMBERS = 2**24
 
 
@@ -81,7 +81,7 @@ class _Watch(TorchFunctionMode):
             self.opaque |= any(id(w) in self.from_state | self.from_letters for w in weights)
             self.opaque |= any(id(h) not in self.from_state for h in _tensors(args[1]))
             self.calls.append(_read_call(name, args, made))
-        elif name == "linear" and not kwargs and stateful == [args[0]]:
+        elif name == "linear" and not kwargs and [*map(id, stateful)] == [id(args[0])]:
             self.heads.append([*args, None][:3] + made)
         elif not (name == "dropout" and not kwargs.get("training", True)):
             self.opaque |= lettered or name not in _MOVES

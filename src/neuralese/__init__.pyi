@@ -1,3 +1,4 @@
+from .api.audit import audit as audit
 from .api.checkpoints import checkpoint_resume as checkpoint_resume
 from .api.checkpoints import checkpoint_save as checkpoint_save
 from .api.explaining import study as study
@@ -7,6 +8,8 @@ from .api.interventions import depth as depth
 from .api.interventions import loops as loops
 from .api.interventions import patch as patch
 from .api.interventions import transport as transport
+from .api.kernel import kernel as kernel
+from .api.minimize import minimize as minimize
 from .api.protocol import acknowledge as acknowledge
 from .api.protocol import amend as amend
 from .api.protocol import calibrate as calibrate
@@ -20,7 +23,13 @@ from .api.replaying import replay as replay
 from .api.running import study_run as study_run
 from .api.schemas import schema as schema
 from .api.starting import init as init
+from .api.trajectories import trajectories as trajectories
 from .api.verifying import verify as verify
+from .impl.machines.load import load_task as load_task
+from .impl.machines.machine import Machine as Machine
+from .impl.models.adapters.recurrent import from_recurrent as from_recurrent
+from .impl.models.adapters.sequence import from_sequence as from_sequence
 from .spec.errors import EvidenceError as EvidenceError
 from .spec.errors import InputError as InputError
 from .spec.errors import NeuraleseError as NeuraleseError
+from .testing import assert_implements as assert_implements

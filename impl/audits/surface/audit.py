@@ -16,8 +16,8 @@ from neuralese.impl.audits.surface.capacity import (
     require_capacity,
     splits,
 )
-from neuralese.impl.audits.surface.decisions import expected_codes, margins
 from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
+from neuralese.impl.audits.surface.spread import count_threads, spread
 from neuralese.impl.audits.surface.stepper import Stepper, fastest_stepper, own_stepper
 from neuralese.impl.audits.surface.surface import Failure, Surface
 from neuralese.impl.audits.surface.walk import Scope, Walk
@@ -46,6 +46,7 @@ def audit_surface(
     estimands: Collection[str] = (),
     by_start: bool = False,
     budget: float = DEFAULT_BUDGET,
+    scheduler: str | None = None,
 ) -> Surface:
     """Decide every history up to `history` followed by every suffix up to `horizon`."""
     _require_request(history, horizon, estimands, budget)
@@ -55,17 +56,21 @@ def audit_surface(
     scope = Scope(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
     softs = [name for name in get_args(soft.Soft) if name in estimands]
     words = count_words(machine, task_states, scope.longest)
+    threads = 1 if scheduler is None else count_threads(scheduler)
 
     def seconds(history: int, horizon: int) -> float:
         smaller = replace(scope, history=history, horizon=horizon)
-        return _estimate(stepper, machine, smaller, words, len(softs))
+        return _estimate(stepper, machine, smaller, words, len(softs), threads)
 
     with np.errstate(all="ignore"):
         require_capacity(history, horizon, words, seconds, budget)
         states = stepper.initial() if origin is None else stepper.adopt(origin.states)
         roots = Block(0, states, task_states, np.arange(len(task_states))[:, None])
         walk = Walk(stepper, machine, scope)
-        if (cut := choose_cut(stepper, machine, scope, words)) is not None:
+        cut = choose_cut(stepper, machine, scope, words)
+        if scheduler is not None and scope.longest > 0:
+            walk.handover = spread(walk, words, cut, scheduler, threads)
+        elif cut is not None:
             walk.handover = shortcut(walk, cut)
         _keep_freed_memory()
         with progress("audit", sum(words), "words") as walk.advance:
@@ -75,22 +80,7 @@ def audit_surface(
             with progress("soft ranges", _decisions(scope, words), "decisions") as advance:
                 extremes = soft.SoftRanges(stepper, machine, horizon, softs)
                 ranges = extremes.measure(states, task_states, history, advance)
-    return _surface(walk, ranges, by_start=by_start)
-
-
-def trace_word(subject: Subject, failure: Failure) -> tuple[Indices, Floats, Floats]:
-    """Task states, logits `[classes, steps]` and margins along a word, on the model as given."""
-    stepper, machine = own_stepper(subject), subject.machine
-    state = stepper.take(stepper.initial(), np.array([failure.row]))
-    task_states = [machine.starts[failure.row]]
-    with np.errstate(all="ignore"):
-        columns = [stepper.logits(state, 0)[0]]
-        for depth, letter in enumerate(failure.word, 1):
-            state = stepper.step(state, np.array([letter]))
-            columns.append(stepper.logits(state, depth)[0])
-            task_states.append(machine.transitions[letter, task_states[-1]])
-        logits = np.hstack(columns)
-        return np.array(task_states), logits, margins(logits, expected_codes(machine)[task_states])
+    return _surface(walk, ranges, observed=bool(cut and walk.handover), by_start=by_start)
 
 
 def _require_request(history: int, horizon: int, estimands: Collection[str], budget: float) -> None:
@@ -111,9 +101,14 @@ def _decisions(scope: Scope, words: Sequence[float]) -> float:
 
 
 def _estimate(
-    stepper: Stepper, machine: Machine, scope: Scope, words: Sequence[float], softs: int
+    stepper: Stepper,
+    machine: Machine,
+    scope: Scope,
+    words: Sequence[float],
+    softs: int,
+    threads: int,
 ) -> float:
-    """Seconds on one core, if no suffix can be skipped."""
+    """Seconds, if no suffix can be skipped. Soft estimands are not shared among threads."""
     if softs and softs * soft.table_size(machine, scope.horizon) > soft.TABLE_NUMBERS:
         return math.inf
     cut = choose_cut(stepper, machine, scope, words)
@@ -121,7 +116,7 @@ def _estimate(
     total = stepper.seconds * sum(words[: stepped + 1])
     total += stepper.seconds / 8 * sum(words[stepped + 1 : scope.longest + 1])
     per_decision = stepper.seconds + 5e-9 * softs * len(machine.classes)
-    return total + (per_decision * _decisions(scope, words) if softs else 0)
+    return total / threads + (per_decision * _decisions(scope, words) if softs else 0)
 
 
 def _keep_freed_memory() -> None:
@@ -132,9 +127,9 @@ def _keep_freed_memory() -> None:
     np.empty(30 * 2**20, dtype=np.uint8)
 
 
-def _surface(walk: Walk, ranges: dict[str, Floats], *, by_start: bool) -> Surface:
+def _surface(walk: Walk, ranges: dict[str, Floats], *, observed: bool, by_start: bool) -> Surface:
     tally, scope = walk.tally, walk.scope
-    method = "enumeration" if walk.handover is None else "suffix observers"
+    method = "suffix observers" if observed else "enumeration"
     return Surface(
         history=scope.history,
         horizon=scope.horizon,

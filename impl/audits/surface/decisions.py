@@ -37,13 +37,12 @@ def tie_band(epsilon: float, length: int) -> float:
     return min(8 * (length + 1) * epsilon, 1 / 16)
 
 
-def sole_leaders(logits: Floats, bar: Floats) -> Codes:
-    """The code of the only class that reaches `bar`, or 0 where none or several do."""
-    dtype = code_type(len(logits))
-    reached = (logits >= bar).view(np.uint8).astype(dtype, copy=False)
-    alone = reached.sum(axis=0, dtype=dtype) == 1
-    reached *= np.arange(FIRST_CLASS, FIRST_CLASS + len(logits), dtype=dtype)[:, None]
-    codes: Codes = reached.sum(axis=0, dtype=dtype)
+def sole_leaders(logits: Floats, bar: Floats, names: Codes) -> Codes:
+    """The name of the only logit along the first axis that reaches `bar`; 0 if none or several."""
+    reached = (logits >= bar).view(np.uint8).astype(names.dtype, copy=False)
+    alone = np.add.reduce(reached, dtype=names.dtype) == 1
+    reached *= names
+    codes: Codes = np.add.reduce(reached, dtype=names.dtype)
     codes *= alone.view(np.uint8)
     return codes
 
@@ -52,7 +51,8 @@ def judge(logits: Floats, size: Floats | float, band: float, expected: Codes) ->
     """Each row's decision. Only the few rows without a clear, finite winner are looked at twice."""
     top = logits.max(axis=0)
     slack = band * np.maximum(np.abs(top), size)
-    codes = sole_leaders(logits, top - slack)
+    names = np.arange(FIRST_CLASS, FIRST_CLASS + len(logits), dtype=expected.dtype)[:, None]
+    codes = sole_leaders(logits, top - slack, names)
     near_ties = non_finite = 0
     if not np.isfinite(logits.min() + top.max()):
         codes[~np.isfinite(logits).all(axis=0)] = 0
@@ -60,7 +60,7 @@ def judge(logits: Floats, size: Floats | float, band: float, expected: Codes) ->
         unclear = np.flatnonzero((codes == 0) & (expected != NOT_ASKED))
         close = logits.take(unclear, axis=1)
         finite = np.isfinite(close).all(axis=0)
-        winners = sole_leaders(close, top[unclear]) * finite
+        winners = sole_leaders(close, top[unclear], names) * finite
         codes[unclear] = np.maximum(winners, NO_WINNER)
         near = np.abs(margins(close, expected[unclear])) <= slack[unclear]
         near_ties, non_finite = np.count_nonzero(near & finite), np.count_nonzero(~finite)

@@ -7,15 +7,31 @@ the worst case to first order in the machine epsilon.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuralese.impl.arrays.model import Floats, OperatorArrays
-from neuralese.impl.audits.surface.decisions import tie_band
+from neuralese.impl.audits.surface.decisions import (
+    FIRST_CLASS,
+    Codes,
+    code_type,
+    sole_leaders,
+    tie_band,
+)
 from neuralese.impl.machines.machine import Indices
 
 Singles = NDArray[np.float32]
+
+TILE_NUMBERS = 2**18
+
+
+class Doubts(NamedTuple):
+    """Suffixes in ascending order, and `rivals[classes, suffixes]` that may beat their targets."""
+
+    suffixes: Indices
+    rivals: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -36,22 +52,49 @@ class Observers:
         ranks = suffixes - self.bounds[length - 1]
         return ranks[:, None] // self.letters ** np.arange(length) % self.letters
 
-    def doubtful(self, points: Singles, suffixes: Indices, targets: Indices) -> Indices:
-        """The suffixes whose target may fail to lead somewhere on an ellipsoid around `points`.
+    def narrow(self, doubts: Doubts, points: Singles, targets: Indices) -> Doubts:
+        """Drop the rivals that the target beats everywhere on an ellipsoid around `points` (N7).
 
-        The others are right for every point, by N7. `points` is `[dimension, rows]`.
+        A suffix with no rival left is right for every point. `points` is `[dimension, rows]`.
         """
         centre, axes = _ellipsoid(points)
-        observers = self.table.take(suffixes, axis=1)
-        own = (targets, np.arange(len(suffixes)))
-        observers -= observers[own]
-        rivals = observers.reshape(-1, len(centre)).T
-        spread = axes.T @ rivals
-        threats = centre @ rivals + np.sqrt(np.einsum("ij,ij->j", spread, spread))
-        threats = threats.reshape(len(observers), -1)
-        threats[own] = -np.inf
+        classes, which = np.nonzero(doubts.rivals)
+        rivals = self.pick(classes, doubts.suffixes[which])
+        rivals -= self.pick(targets, doubts.suffixes).take(which, axis=0)
+        spread = axes.T @ rivals.T
+        threats = rivals @ centre + np.sqrt(np.einsum("ij,ij->j", spread, spread))
+        remaining = np.zeros_like(doubts.rivals)
         # The bar allows for the rounding of this very bound.
-        return suffixes[~(threats.max(axis=0) < -2 * (1 + np.linalg.norm(axes)))]
+        remaining[doubts.rivals] = ~(threats < -2 * (1 + np.linalg.norm(axes)))
+        kept = remaining.any(axis=0)
+        return Doubts(doubts.suffixes[kept], remaining[:, kept])
+
+    def leaders(self, doubts: Doubts, points: Singles, targets: Indices) -> Codes:
+        """The code of the class that leads by more than the allowance, or 0: `[suffixes, rows]`."""
+        dtype, rows = code_type(len(self.table)), points.shape[1]
+        codes = np.empty((len(targets), rows), dtype)
+        counts = doubts.rivals.sum(axis=0)
+        for count in np.unique(counts):
+            alike = np.flatnonzero(counts == count)
+            rivals = np.nonzero(doubts.rivals[:, alike].T)[1].reshape(-1, count).T
+            names = (np.vstack([rivals, targets[alike]]) + FIRST_CLASS).astype(dtype)[:, :, None]
+            gaps = self.pick(rivals, doubts.suffixes[alike])
+            gaps -= self.pick(targets[alike], doubts.suffixes[alike])
+            stride = max(1, TILE_NUMBERS // (rows * (count + 1)))
+            logits = np.zeros((count + 1, stride, rows), np.float32)  # the target's stay 0
+            for first in range(0, len(alike), stride):
+                part = slice(first, first + stride)
+                tile = logits[:, : len(alike[part])]
+                np.matmul(gaps[:, part], points, out=tile[:count])
+                bar = tile.max(axis=0)
+                bar -= 1
+                codes[alike[part]] = sole_leaders(tile, bar, names[:, part])
+        return codes
+
+    def pick(self, classes: Indices, suffixes: Indices) -> Singles:
+        """A copy of `table[classes, suffixes]`, which this makes several times faster."""
+        _, count, dimension = self.table.shape
+        return self.table.reshape(-1, dimension).take(classes * count + suffixes, axis=0)
 
 
 def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | None:
@@ -59,7 +102,7 @@ def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | 
     limits, dimension = np.finfo(arrays.dtype), arrays.dimension
     epsilon, tiny, huge = float(limits.eps), float(limits.tiny), float(limits.max)
     matrices, readout = arrays.matrices().astype(np.float64), arrays.readout.astype(np.float64)
-    sizes = np.linalg.norm(matrices, axis=(1, 2))
+    sizes = _norm_bounds(np.abs(matrices))
     reach = float(np.linalg.norm(np.abs(readout).max(axis=0)))
     if arrays.dynamics == "projective":
         # A word that clears its allowance has no image shorter than epsilon times its operator,
@@ -74,12 +117,9 @@ def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | 
     gains = np.concatenate(norms[1:])
     drift = np.concatenate([_drift(norms, sizes, length) for length in range(1, height + 1)])
     step_error = (dimension + 2) * (epsilon / 2 + dimension**0.5 * 2.0**-52)
-    allowance = (
-        2
-        * np.linalg.norm(readout, axis=1).max()
-        * (step_error * drift + (dimension + 4) * 2.0**-23 * gains)
-        + tie_band(epsilon, longest) * reach * gains
-    )
+    contrast = 2 * np.linalg.norm(readout - readout.mean(axis=0), axis=1).max()  # ≥ ‖cᵢ - cⱼ‖
+    final_error = reach * (2 * (dimension + 4) * 2.0**-23 + tie_band(epsilon, longest))
+    allowance = contrast * step_error * drift + final_error * gains
     usable = allowance > 0
     if not (np.isfinite(allowance).all() and usable.any()):
         return None
@@ -96,11 +136,13 @@ def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | 
 
 
 def _norm_bounds(matrices: Floats) -> Floats:
-    """Upper bounds on spectral norms (Gershgorin on MᵀM), exact for orthogonal matrices."""
+    """Upper bounds on spectral norms, exact for orthogonal matrices and for those of rank one."""
     scales = np.abs(matrices).max(axis=(1, 2))
     scaled = matrices / np.where(scales > 0, scales, 1)[:, None, None]
     grams = np.ascontiguousarray(scaled.transpose(0, 2, 1)) @ scaled
-    bounds: Floats = scales * np.sqrt(np.einsum("wij->wi", np.abs(grams)).max(axis=1))
+    row_sums = np.einsum("wij->iw", np.abs(grams)).max(axis=0)
+    frobenius = np.sqrt(np.einsum("wij,wij->w", grams, grams))
+    bounds: Floats = scales * np.sqrt(np.minimum(row_sums, frobenius))
     return bounds
 
 

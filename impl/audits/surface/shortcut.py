@@ -20,10 +20,9 @@ from neuralese.impl.audits.surface.decisions import (
     FIRST_CLASS,
     Codes,
     judge,
-    sole_leaders,
     tie_band,
 )
-from neuralese.impl.audits.surface.observers import Observers, Singles, observers
+from neuralese.impl.audits.surface.observers import Doubts, Observers, Singles, observers
 from neuralese.impl.audits.surface.signatures import Tree, place
 from neuralese.impl.audits.surface.stepper import Stepper
 from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
@@ -31,7 +30,6 @@ from neuralese.impl.machines.machine import Indices, Machine
 
 TABLE_NUMBERS = 2**22
 BLOCK_NUMBERS = 2**21
-TILE_NUMBERS = 2**17
 LEAF_WORDS = 2**20
 LEAF_ROWS = 512
 GROUP_ROWS = 64
@@ -48,7 +46,8 @@ def choose_cut(
     if not isinstance(stepper, OperatorStepper) or scope.margins:
         return None
     arrays = stepper.arrays
-    if arrays.dynamics not in ("linear", "projective") or machine.letters < 2:
+    trivial = min(arrays.letters, len(arrays.readout)) == 1
+    if trivial or arrays.dynamics not in ("linear", "projective"):
         return None
     per_suffix = arrays.dimension * max(arrays.dimension, len(arrays.readout))
     for cut in range(max(1, scope.history, scope.longest - 24), scope.longest):
@@ -79,6 +78,14 @@ class _Ideal:
     decisions: Indices
     tree: Tree
 
+    def targets(self, doubts: Doubts) -> Indices:
+        return self.codes[doubts.suffixes].astype(np.int64) - FIRST_CLASS
+
+    def doubts(self, classes: int) -> Doubts:
+        """Every rival of every suffix that asks for a decision."""
+        asked = np.flatnonzero(self.codes)
+        return Doubts(asked, np.arange(classes)[:, None] + FIRST_CLASS != self.codes[asked])
+
 
 class _Shortcut:
     def __init__(self, walk: Walk, table: Observers) -> None:
@@ -102,8 +109,10 @@ class _Shortcut:
         for group in _groups(block.task_states, np.flatnonzero(safe)):
             ideal = self._ideal(int(block.task_states[group[0]]))
             place(tree, group, ideal.tree)
-            for rows, suffixes in self._leaves(points, group, np.flatnonzero(ideal.codes), ideal):
-                self._settle(block, tree, rows, points.take(rows, axis=1), suffixes, ideal)
+            doubts = ideal.doubts(len(self.observers.table))
+            for rows, left in self._leaves(points, group, doubts, ideal):
+                codes = self.observers.leaders(left, points.take(rows, axis=1), ideal.targets(left))
+                self._settle(block, tree, rows, left.suffixes, codes, ideal)
         return tree
 
     def _find_ideal(self, task_state: int) -> _Ideal:
@@ -124,32 +133,29 @@ class _Shortcut:
         return layers
 
     def _leaves(
-        self, points: Singles, rows: Indices, suffixes: Indices, ideal: _Ideal
-    ) -> Iterator[tuple[Indices, Indices]]:
-        """Split rows into parts, each with the suffixes that its bound leaves in doubt."""
+        self, points: Singles, rows: Indices, doubts: Doubts, ideal: _Ideal
+    ) -> Iterator[tuple[Indices, Doubts]]:
+        """Split rows into parts, each with what its bound leaves in doubt."""
         cloud = points.take(rows, axis=1)
-        if len(suffixes) > len(cloud) and len(rows) > 2 * len(cloud):
-            targets = ideal.codes[suffixes].astype(np.int64) - FIRST_CLASS
-            suffixes = self.observers.doubtful(cloud, suffixes, targets)
-        small = len(rows) <= LEAF_ROWS or len(rows) * len(suffixes) <= LEAF_WORDS
-        if small:
-            yield rows, suffixes
+        if min(len(doubts.suffixes), len(rows) // 2) > len(cloud):
+            doubts = self.observers.narrow(doubts, cloud, ideal.targets(doubts))
+        if len(rows) <= LEAF_ROWS or len(rows) * len(doubts.suffixes) <= LEAF_WORDS:
+            yield rows, doubts
             return
         order = cloud[cloud.var(axis=1).argmax()].argpartition(len(rows) // 2)
         for half in np.array_split(rows[order], 2):
-            yield from self._leaves(points, half, suffixes, ideal)
+            yield from self._leaves(points, half, doubts, ideal)
 
     def _settle(
         self,
         block: Block,
         tree: Tree,
         rows: Indices,
-        points: Singles,
         suffixes: Indices,
+        codes: Codes,
         ideal: _Ideal,
     ) -> None:
-        """Decide the doubtful suffixes of some rows, and correct the trees of those that err."""
-        codes = self._leaders(points, suffixes)
+        """Step what `codes[suffixes, rows]` leaves open, count, and correct the rows' trees."""
         unsure = np.flatnonzero(codes == 0)
         if len(unsure) * self.height > len(rows) * ideal.decisions.sum():
             place(tree, rows, self.walk.step_below(self.walk.select(block, rows)))
@@ -173,19 +179,6 @@ class _Shortcut:
             every[:] = ideal.codes[:, None]
             every[suffixes] = codes[:, part]
             place(tree, rows[part], self._tree(every))
-
-    def _leaders(self, points: Singles, suffixes: Indices) -> Codes:
-        """The class that leads by more than the allowance, or 0, as `[suffixes, rows]`."""
-        table, rows = self.observers.table, points.shape[1]
-        codes = np.empty((len(suffixes), rows), self.walk.expected.dtype)
-        stride = max(1, TILE_NUMBERS // (len(table) * rows))
-        for first in range(0, len(suffixes), stride):
-            chosen = table.take(suffixes[first : first + stride], axis=1)
-            logits = (chosen.reshape(-1, len(points)) @ points).reshape(len(table), -1)
-            bar = logits.max(axis=0)
-            bar -= 1
-            codes[first : first + stride] = sole_leaders(logits, bar).reshape(-1, rows)
-        return codes
 
     def _step(self, block: Block, rows: Indices, suffixes: Indices, ideal: _Ideal) -> Codes:
         """Decide one suffix for each row, letter by letter. Suffixes come in ascending order."""

@@ -11,8 +11,12 @@ from neuralese.spec.base import Exit
 from neuralese.spec.errors import NeuraleseError
 
 COMMANDS: dict[str, str] = {
+    "audit": "audit:audit",
+    "minimize": "minimize:minimize",
     # name: "module of neuralese.cli:function or App"
     "hunt": "hunt:hunt",
+    "kernel": "kernel:kernel",
+    "trajectories": "trajectories:trajectories",
     "verify": "verifying:verify",
     "init": "starting:init",
     "release": "releasing:app",

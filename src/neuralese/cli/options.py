@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, Token
 
 
-def _names(_: object, tokens: Sequence[Token]) -> list[str]:
+def split_names(_: object, tokens: Sequence[Token]) -> list[str]:
     """One value is split at commas; a repeated option gives one name each time, commas and all."""
     if len(tokens) > 1:
         return [token.value for token in tokens]
@@ -25,11 +25,13 @@ DynamicsOption = Annotated[
 DeviceOption = Annotated[str | None, Parameter(help="The torch device, such as cuda:0.")]
 LettersOption = Annotated[
     list[str] | None,
-    Parameter(converter=_names, help="The task's letters in the model's order, as a,b,c."),
+    Parameter(converter=split_names, help="The task's letters in the model's order, as a,b,c."),
 ]
 ClassesOption = Annotated[
     list[str] | None,
-    Parameter(converter=_names, help="The task's classes in the order of the logits, as x,y,z."),
+    Parameter(
+        converter=split_names, help="The task's classes in the order of the logits, as x,y,z."
+    ),
 ]
 
 

@@ -1,0 +1,60 @@
+"""Spreading a walk over a Dask cluster: each job is everything below a few words."""
+
+import copy
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+
+import numpy as np
+
+from neuralese.impl.audits.surface.blocks import Block
+from neuralese.impl.audits.surface.shortcut import shortcut
+from neuralese.impl.audits.surface.signatures import Census, Tree, place
+from neuralese.impl.audits.surface.stepper import Stepper
+from neuralese.impl.audits.surface.tally import Tally
+from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
+from neuralese.impl.cluster import as_finished, connected
+from neuralese.impl.machines.machine import Machine
+
+JOBS_PER_THREAD = 8
+
+
+def count_threads(scheduler: str) -> int:
+    with connected(scheduler) as client:
+        return int(sum(client.nthreads().values()))
+
+
+def spread(
+    walk: Walk, words: list[float], cut: int | None, scheduler: str, threads: int
+) -> Handover:
+    """Hand over at the first length with enough words for every job, and at `cut` at the latest."""
+    jobs = JOBS_PER_THREAD * threads
+    latest = walk.scope.longest - 1 if cut is None else cut
+    depth = next((length for length in range(latest) if words[length] >= jobs), latest)
+    job = partial(_job, walk.stepper, walk.machine, walk.scope, cut)
+
+    def below(block: Block) -> Tree:
+        shares = np.array_split(np.arange(len(block)), min(jobs, len(block)))
+        blocks = [walk.select(block, rows) for rows in shares]
+        tree = walk.folder.blank(walk.scope.longest - depth, len(block))[1:]
+        # Workers that are threads of this process swap stdout too; this puts it back for certain.
+        with redirect_stdout(sys.stderr):
+            for index, (part, tally, census) in as_finished(job, blocks, scheduler=scheduler):
+                place(tree, shares[index], part)
+                walk.tally.absorb(tally)
+                walk.census.absorb(census)
+                walk.advance(int(tally.decisions.sum()))
+        return tree
+
+    return Handover(depth, max(walk.stepper.rows, jobs * walk.machine.letters), below)
+
+
+def _job(
+    stepper: Stepper, machine: Machine, scope: Scope, cut: int | None, block: Block
+) -> tuple[Tree, Tally, Census]:
+    walk = Walk(copy.deepcopy(stepper), machine, scope)  # a worker's threads share one stepper
+    with np.errstate(all="ignore"):
+        walk.handover = None if cut is None else shortcut(walk, cut)
+        if walk.handover is not None and block.depth == cut:
+            return walk.handover.below(block), walk.tally, walk.census
+        return walk.step_below(block), walk.tally, walk.census
