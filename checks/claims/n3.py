@@ -26,7 +26,7 @@ from neuralese.impl.linear.kernels import observable_kernels
 
 @dataclass(frozen=True)
 class Case:
-    """The maps are the integers over `divisor`. `stop_at` overrides the rule of the first repeat."""
+    """The maps are the integers over `divisor`. `stop_at` overrides the first repeat."""
 
     operators: list[Rows]
     readout: Rows

@@ -1,0 +1,112 @@
+"""Which directions of a linear model's state can be seen, and which can be reached."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neuralese.impl.arrays.model import OperatorArrays
+from neuralese.impl.linear.matrices import Array
+from neuralese.impl.linear.ranks import RankProfile, observable_ranks, reachable_ranks
+from neuralese.impl.machines.groups import all_permutations
+from neuralese.impl.machines.load import TaskLike, load_task
+from neuralese.impl.models.subject import ModelLike, array_form, resolve_model
+from neuralese.spec.errors import InputError, TooLargeError
+from neuralese.spec.ranks import Direction, Horizon, Kernel, Ranks
+
+MAX_WORK = 2**36
+"""Letters × dimension³: a few minutes at worst."""
+
+
+def kernel(
+    model: ModelLike,
+    *,
+    dynamics: str | None = None,
+    centred: bool = False,
+    tolerance: float | None = None,
+    task: TaskLike | None = None,
+    letters: Sequence[str] | None = None,
+) -> Kernel:
+    """Observable and reachable rank by horizon, for linear or projective dynamics.
+
+    The observer is the raw logits, or with `centred` the logits less their mean. `tolerance`
+    replaces the default policy by a fixed relative threshold. `task` or `letters` name the letters.
+    """
+    arrays = _linear_arrays(model, dynamics)
+    operators, names = _generators(arrays, task, letters)
+    if len(operators) * arrays.dimension**3 > MAX_WORK:
+        largest = int((MAX_WORK / len(operators)) ** (1 / 3))
+        raise TooLargeError(
+            f"with {len(operators)} letters the limit is {largest:,} dimensions, "
+            f"and the model has {arrays.dimension:,}"
+        )
+    seen = observable_ranks(operators, arrays.readout, centred=centred, tolerance=tolerance)
+    reached = reachable_ranks(operators, arrays.initial, tolerance=tolerance)
+    return Kernel(
+        **_fields(seen, names),
+        dimension=arrays.dimension,
+        dynamics=arrays.dynamics,
+        interface="centred_logits" if centred else "logits",
+        letters=tuple(names),
+        hidden=tuple(map(tuple, seen.complement(len(seen.cuts)).tolist())),
+        reachable=Ranks(**_fields(reached, names)),
+    )
+
+
+def _linear_arrays(model: ModelLike, dynamics: str | None) -> OperatorArrays:
+    arrays = array_form(resolve_model(model, dynamics))
+    if not isinstance(arrays, OperatorArrays):
+        raise InputError("kernel needs an array model with linear or projective dynamics")
+    if arrays.dynamics not in ("linear", "projective"):
+        raise InputError(
+            f"{arrays.dynamics} dynamics are not linear, so they have no observable kernel; "
+            "--dynamics linear gives the ranks of the matrices alone"
+        )
+    return arrays
+
+
+def _generators(
+    arrays: OperatorArrays, task: TaskLike | None, letters: Sequence[str] | None
+) -> tuple[Array, list[str]]:
+    """Operators whose span holds every letter's, and their names."""
+    if task is None and arrays.entries is not None:
+        task = f"permutations-{len(arrays.entries)}"
+    if task is not None:
+        letters = arrays.fit(load_task(task, letters=letters)).alphabet
+    elif letters is None:
+        letters = [str(letter) for letter in range(arrays.letters)]
+    if len(letters) != arrays.letters:
+        raise InputError(f"{len(letters)} letter names for a model with {arrays.letters} letters")
+    if arrays.entries is None:
+        return arrays.matrices(), list(letters)
+    # M(π) is linear in the matrix of π, and the permutations that move at most two points other
+    # than 0 span all those matrices. So fewer than 2n² letters stand for n!.
+    tables = all_permutations(len(arrays.entries))
+    moved = tables != np.arange(tables.shape[1])
+    spanning = np.flatnonzero(moved[:, 1:].sum(axis=1) <= 2)
+    return arrays.matrices(spanning), [letters[letter] for letter in spanning]
+
+
+def _fields(profile: RankProfile, names: Sequence[str]) -> dict[str, Any]:
+    directions = [
+        Direction(row=row, word=tuple(names[letter] for letter in word))
+        for row, word in profile.sources
+    ]
+    horizons = (
+        Horizon(
+            rank=rank,
+            tolerance=cut.tolerance,
+            smallest_kept=cut.smallest_kept if cut.rank else None,
+            largest_dropped=cut.largest_dropped if cut.rank < len(cut.values) else None,
+            directions=tuple(directions[rank - cut.rank : rank]),
+        )
+        for rank, cut in zip(profile.ranks, profile.cuts, strict=True)
+    )
+    return {
+        "ranks": tuple(profile.ranks),
+        "status": "decided" if profile.decided else "undecided",
+        "gap": profile.gap if math.isfinite(profile.gap) else None,
+        "precision": profile.precision,
+        "horizons": tuple(horizons),
+    }
