@@ -8,6 +8,12 @@ from neuralese.impl.studies.study import Study
 
 MODULES: dict[str, str] = {
     # name: "module of neuralese.impl.studies that defines STUDY"
+    "stable-quotient": "stable_quotient",
+    "operator-workspace": "operator_workspace",
+    "packet-closure": "packet_closure",
+    "observable-kernel": "observable_kernel",
+    "all-depths": "all_depths.study",
+    "recurrent-depth": "recurrent_depth",
 }
 
 
