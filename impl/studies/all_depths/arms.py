@@ -1,0 +1,195 @@
+"""What is trained, and the models that are then compared."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from scipy.linalg import hadamard
+from torch import Tensor
+
+from neuralese.impl.arrays.model import ArrayModel, array_model
+from neuralese.impl.machines.families import GENERATORS, STATES
+from neuralese.impl.machines.machine import Indices
+from neuralese.impl.models.arrays import OperatorModel
+from neuralese.impl.studies.study import Run
+from neuralese.impl.training.curriculum import Batch, Curriculum, conjugates
+from neuralese.impl.training.family import Family
+from neuralese.impl.training.recipe import Architecture, Recipe, Settings
+from neuralese.impl.training.stack import TANH_START_GAIN
+from neuralese.impl.training.trainer import Arm, Forward, Term
+from neuralese.impl.training.unrolled import SHARED, UnrolledModel, train_unrolled
+
+SQUARE = np.array([[1, 2, 3, 0, 5, 6, 7, 4], [0, 3, 2, 1, 7, 6, 5, 4]])
+"""D4 on a square's vertices 0–3 and edges 4–7. The flip fixes two vertices."""
+
+
+class Fit(Settings):
+    architecture: Architecture
+    recipe: Recipe
+
+
+class AllDepths(Settings):
+    continuous: Fit
+    projective: Fit
+    retraction: Fit
+    non_recurrent: Fit
+    shaping_from: PositiveInt
+    """The step at which the continuous model's two extra losses begin."""
+    anchor_weight: NonNegativeFloat
+    saturation_weight: NonNegativeFloat
+    examples: PositiveInt
+    depths: tuple[PositiveInt, ...]
+    coverage_examples: PositiveInt
+    coverage_depth: PositiveInt
+    prefix: PositiveInt
+    suffix: PositiveInt
+    fitting_depth: PositiveInt
+
+
+@dataclass(frozen=True)
+class Mislabelled(Batch):
+    labels: Tensor
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return self.labels
+
+
+class RandomLabels(Curriculum):
+    """The same examples, each with an answer drawn afresh."""
+
+    def batches(
+        self, recipe: Recipe, rngs: Sequence[np.random.Generator], device: str
+    ) -> Iterator[Batch]:
+        label_rngs = [rng.spawn(1)[0] for rng in rngs]
+        for batch in super().batches(recipe, rngs, device):
+            labels = np.stack([rng.integers(STATES, size=recipe.batch) for rng in label_rngs])
+            yield Mislabelled(**vars(batch), labels=torch.tensor(labels, device=device))
+
+
+class SoftRetraction(OperatorModel):
+    """The anchors, weighted by the decoder's probabilities."""
+
+    def settle(self, image: Tensor) -> Tensor:
+        return self.readout(image).softmax(-1) @ self.starts
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One model of one arm."""
+
+    arm: str
+    seed: int
+    parameters: int
+    bind: Callable[[Indices], OperatorModel | UnrolledModel]
+    family: Family | None = None
+    """Set where the array form can state the dynamics, as a certificate needs."""
+
+    @classmethod
+    def of(cls, arm: str, seed: int, family: Family) -> "Contender":
+        return cls(arm, seed, _count([family]), family.bind, family)
+
+    def arrays(self) -> ArrayModel | None:
+        """The model over all permutations, with each entry's matrix multiplied out."""
+        if self.family is None:
+            return None
+        family = self.family.to("cpu")
+        starts = dict.fromkeys(("initial", "anchors"), family.anchors)
+        named = {"entries": family.entries, "readout": family.decoder, **starts}
+        return array_model(family.architecture.dynamics, {n: t.numpy() for n, t in named.items()})
+
+
+def arms(settings: AllDepths) -> dict[str, Arm]:
+    square, regular = Curriculum(conjugates(SQUARE)), Curriculum(conjugates(GENERATORS["d4"]))
+    onset = (settings.shaping_from, settings.shaping_from)
+    terms = (
+        Term(_anchor_distance, settings.anchor_weight, onset),
+        Term(_unsaturation, settings.saturation_weight, onset),
+    )
+    continuous = replace(_arm(settings.continuous, square), terms=terms)
+    return {
+        "continuous": continuous,
+        "random_labels": replace(continuous, curriculum=RandomLabels(square.tables)),
+        "no_fixed_points": replace(continuous, curriculum=regular),
+        "projective": _arm(settings.projective, square),
+        "projective_no_fixed_points": _arm(settings.projective, regular),
+        "soft_retraction": _arm(settings.retraction, square),
+    }
+
+
+def train_non_recurrent(run: Run[AllDepths]) -> dict[str, bytes]:
+    """One checkpoint for each layer, as the arms `layer_1`, `layer_2` and so on."""
+    arm = _arm(run.settings.non_recurrent, Curriculum(conjugates(SQUARE)))
+    return {
+        f"layer_{position}.{seed}": layer.to_bytes()
+        for seed, layers in zip(run.seeds, train_unrolled(arm, run.seeds, run.device), strict=True)
+        for position, layer in enumerate(layers, 1)
+    }
+
+
+def contenders(run: Run[AllDepths]) -> list[Contender]:
+    """Every arm of every seed. Hard retraction and the label baseline share their dynamics."""
+    found: list[Contender] = []
+    layers: dict[int, list[Family]] = {}
+    for cell in run.cells():
+        seed, family = cell.seed, cell.family
+        if cell.arm.startswith("layer_"):
+            layers.setdefault(seed, []).append(family)
+        elif cell.arm == "soft_retraction":
+            found.append(Contender(cell.arm, seed, _count([family]), partial(_soft, family)))
+            found.append(Contender.of("hard_retraction", seed, family))
+        else:
+            found.append(Contender.of(cell.arm, seed, family))
+        if cell.arm == "projective":
+            found.append(
+                Contender.of("decode_label_reembed", seed, family.with_dynamics("retract"))
+            )
+    for seed, stack in layers.items():
+        found.append(Contender("non_recurrent", seed, _count(stack), partial(_unrolled, stack)))
+    return found
+
+
+def compiled(chart: int) -> Contender:
+    """A tanh model built by hand. Each chart codes the labels by its own orthogonal signs."""
+    rng = np.random.default_rng(chart)
+    signs = rng.permutation(hadamard(STATES)) * rng.choice([-1, 1], STATES)
+    codes = torch.tensor(signs, dtype=torch.float32)
+    entries = torch.einsum("sc,tr->strc", codes, codes) * TANH_START_GAIN / STATES
+    weights = {"embedding": codes, "entries": entries, "decoder": codes}
+    architecture = Architecture(dynamics="tanh", start="tanh")
+    return Contender.of("compiled", chart, Family(architecture, weights))
+
+
+def _arm(fit: Fit, curriculum: Curriculum) -> Arm:
+    return Arm(fit.architecture, fit.recipe, curriculum)
+
+
+def _anchor_distance(forward: Forward) -> Tensor:
+    """From the last state to the anchor of the terminal answer, which is all that is supervised."""
+    return (forward.states[-1] - forward.stack.embed(forward.batch.targets)).square().sum(1).mean(1)
+
+
+def _unsaturation(forward: Forward) -> Tensor:
+    return (1 - forward.states[-1].square()).mean((1, 2))
+
+
+def _soft(family: Family, tables: Indices) -> OperatorModel:
+    hard = family.bind(tables)
+    return SoftRetraction(hard.dynamics, hard.operators, hard.decoder, hard.starts)
+
+
+def _unrolled(layers: Sequence[Family], tables: Indices) -> UnrolledModel:
+    return UnrolledModel([layer.bind(tables) for layer in layers])
+
+
+def _count(layers: Sequence[Family]) -> int:
+    """Trained numbers. The layers of one model share their embedding and decoder."""
+    return sum(
+        weight.numel()
+        for position, layer in enumerate(layers)
+        for name, weight in layer.weights.items()
+        if position == 0 or name not in SHARED
+    )
