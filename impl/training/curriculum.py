@@ -6,7 +6,8 @@ therefore keeps generator g in slot g.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -26,20 +27,41 @@ Permitted = Callable[[Indices, Indices], NDArray[np.bool_] | bool]
 
 @dataclass(frozen=True)
 class Batch:
-    tables: Tensor
-    """`[cells, 2, examples, n]`."""
+    pool: Tensor
+    """Every episode's two tables, as `[2 * episodes, n]`."""
+    episodes: Tensor
+    """`[cells, examples]`, as are `starts` and `targets`."""
     words: Tensor
     """`[cells, examples, length]`, each letter a slot."""
     starts: Tensor
-    targets: Tensor
 
+    @cached_property
+    def tables(self) -> Tensor:
+        """Each example's episode, as `[cells, 2, examples, n]`."""
+        return self._looked_up(torch.arange(2, device=self.pool.device).unsqueeze(-1)).long()
+
+    @cached_property
+    def spelled(self) -> Tensor:
+        """The table of each letter, as `[cells, length, examples, n]`."""
+        return self._looked_up(self.words.mT)
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return self._carried(self.starts.unsqueeze(-1)).squeeze(-1)
+
+    @cached_property
     def composed(self) -> Tensor:
         """The table of each example's whole word, as `[cells, examples, n]`."""
-        slots = self.words.bool().unsqueeze(-1).unbind(2)
-        first, *rest = (self.tables[:, 1].where(slot, self.tables[:, 0]) for slot in slots)
-        for table in rest:
-            first = table.gather(-1, first)
-        return first
+        n = self.pool.shape[1]
+        return self._carried(torch.arange(n, device=self.pool.device).expand(*self.starts.shape, n))
+
+    def _looked_up(self, slots: Tensor) -> Tensor:
+        return torch.embedding(self.pool, 2 * self.episodes.unsqueeze(1) + slots)
+
+    def _carried(self, states: Tensor) -> Tensor:
+        for tables in self.spelled.unbind(1):
+            states = tables.gather(-1, states).long()
+        return states
 
 
 @dataclass(frozen=True)
@@ -53,25 +75,21 @@ class Curriculum:
         self, recipe: Recipe, rngs: Sequence[np.random.Generator], device: str
     ) -> Iterator[Batch]:
         """An endless stream, in which each cell's examples come from its own generator."""
-        episodes, _, n = self.tables.shape
-        pool = torch.tensor(self.tables, device=device).transpose(0, 1).flatten(0, 1)
-        slots = torch.tensor([[0], [episodes]], device=device)
-        pairs = {length: self._pairs(length).to(device) for length in recipe.lengths}
-        for step in count():
-            if step % _STEPS_PER_DRAW == 0:
-                drawn = [rng.random((_STEPS_PER_DRAW, recipe.batch)) for rng in rngs]
-                uniform = torch.tensor(np.stack(drawn, axis=1), device=device)
-            length = recipe.lengths[step % len(recipe.lengths)]
-            scaled = uniform[step % _STEPS_PER_DRAW] * len(pairs[length])
-            pair, starts = pairs[length].take(scaled.long()), (scaled.frac() * n).long()
-            episode, letters = pair >> length, [pair >> place & 1 for place in range(length)][::-1]
-            targets = starts
-            for letter in letters:
-                targets = pool.take((letter * episodes + episode) * n + targets)
-            tables = torch.embedding(pool, episode.unsqueeze(1) + slots)
-            yield Batch(tables, torch.stack(letters, -1), starts, targets)
+        n = self.tables.shape[-1]
+        pool = torch.tensor(self.tables.reshape(-1, n), dtype=torch.int32, device=device)
+        pairs = {length: self._pairs(length) for length in recipe.lengths}
+        lengths = cycle(recipe.lengths)
+        while True:
+            drawn = np.stack([rng.random((_STEPS_PER_DRAW, recipe.batch)) for rng in rngs], axis=1)
+            for uniform, length in zip(drawn, lengths, strict=False):
+                example = (uniform * (len(pairs[length]) * n)).astype(np.int64)
+                chosen = example // n
+                pair = pairs[length][chosen]
+                letters = pair >> np.arange(length)[::-1, None, None] & 1
+                parts = pair >> length, np.moveaxis(letters, 0, -1), example - chosen * n
+                yield Batch(pool, *(torch.from_numpy(part).to(device) for part in parts))
 
-    def _pairs(self, length: int) -> Tensor:
+    def _pairs(self, length: int) -> Indices:
         """Each permitted pair, as its episode followed by its word's letters in binary."""
         allowed = np.ones((len(self.tables), 2**length), dtype=bool)
         if self.permitted:
@@ -79,7 +97,7 @@ class Curriculum:
                 allowed[:, index] = self.permitted(self.tables, word)
         if not allowed.any():
             raise InputError(f"the curriculum permits no word of length {length}")
-        return torch.tensor(np.flatnonzero(allowed))
+        return np.flatnonzero(allowed)
 
 
 def conjugates(generators: Indices) -> Indices:

@@ -22,11 +22,6 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return result
 
 
-def apply(matrices: Tensor, vectors: Tensor) -> Tensor:
-    """Each matrix times its own vector, of `vectors[cells, columns, N]`."""
-    return product(matrices, vectors.unsqueeze(2)).squeeze(2)
-
-
 def qr_factor(matrices: Tensor) -> Tensor:
     """Q of each matrix, with signs that make the diagonal of R positive. Assumes full rank."""
     result: Tensor = _GramSchmidt.apply(matrices)  # type: ignore[no-untyped-call]
@@ -70,7 +65,6 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         left, right = context.saved_tensors
-        gradient = gradient.contiguous()
         return _multiply(gradient, transposed(right)), _multiply(transposed(left), gradient)
 
 

@@ -69,8 +69,7 @@ class Family:
 
     def with_dynamics(self, dynamics: str) -> Self:
         """The same weights under other dynamics, as when a raw model is replayed normalised."""
-        fields = self.architecture.model_dump() | {"dynamics": dynamics}
-        return replace(self, architecture=Architecture.model_validate(fields))
+        return replace(self, architecture=self.architecture.varied(dynamics=dynamics))
 
     def to_bytes(self) -> bytes:
         """Safetensors. The architecture is a tensor of JSON bytes: metadata has no fixed order."""

@@ -31,7 +31,7 @@ class Architecture(Settings):
     rank: PositiveInt | None = None
     """If given, each entry's matrix is a product of two factors of this rank."""
     projection: bool = False
-    """Also learn an (n−1) × d projection with orthonormal rows. Only losses use it."""
+    """Also learn an (n−1) × d projection with orthonormal rows. The model itself ignores it."""
     embedding_std: PositiveFloat = 0.3
     encoder_std: PositiveFloat = 0.01
     decoder_std: PositiveFloat = 0.3
@@ -41,6 +41,9 @@ class Architecture(Settings):
         if self.operator == "hard-kernel" and self.dimension <= self.states:
             raise ValueError("a hard kernel needs more dimensions than states")
         return self
+
+    def varied(self, **changes: object) -> Self:
+        return self.model_validate(self.model_dump() | changes)
 
 
 class Descent(Settings):

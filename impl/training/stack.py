@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuralese.impl.training.factors import apply, polar_factor, qr_factor
+from neuralese.impl.training.encoder import encode
+from neuralese.impl.training.factors import polar_factor, qr_factor
 from neuralese.impl.training.recipe import Architecture
 
 TANH_START_GAIN = 4
@@ -78,28 +79,20 @@ class Stack:
         return self.weights["entries"]
 
     def projection(self) -> Tensor:
-        """The learned quotient map, as `[cells, n − 1, d]` with orthonormal rows."""
+        """The quotient map, as `[cells, n − 1, d]` with orthonormal rows: fixed, or learned."""
+        if self.architecture.operator == "hard-kernel":
+            cells, n, d = self.weights["decoder"].shape
+            return torch.eye(n - 1, d).to(self.weights["decoder"]).expand(cells, -1, -1)
         basis: Tensor = torch.linalg.qr(self.weights["projection"]).Q
         return basis.mT * (basis * self.weights["projection"]).sum(1).sign().unsqueeze(-1)
 
     def operators(self, tables: Tensor) -> Tensor:
         """The matrix of each of `tables[cells, examples, n]`."""
-        n, d = self.architecture.states, self.architecture.dimension
-        entries = self.entries().flatten(1, 2).flatten(2)
-        one_hot = entries.new_zeros(*tables.shape, n).scatter_(-1, tables.unsqueeze(-1), 1)
-        return self._constrain((entries.mT @ one_hot.flatten(2).mT).unflatten(1, (d, d)))
+        return self._constrain(encode(self.entries(), tables))
 
-    def run(self, operators: Tensor, starts: Tensor, words: Tensor) -> list[Tensor]:
-        """Each example's start, and its state after each letter of `words[cells, examples, L]`.
-
-        `operators[cells, d, d, 2, examples]` holds both slots of each example's episode.
-        """
-        states = [self.embed(starts)]
-        both = operators.flatten(2, 3)
-        for slots in words.movedim(-1, 0).unsqueeze(2).to(operators.dtype).contiguous():
-            routed = torch.stack([1 - slots, slots], 2) * states[-1].unsqueeze(2)
-            states.append(self.settle(apply(both, routed.flatten(1, 2))))
-        return states
+    def step(self, matrices: Tensor, state: Tensor) -> Tensor:
+        """Each example's state after its own matrix."""
+        return self.settle((matrices * state.unsqueeze(1)).sum(2))
 
     def settle(self, image: Tensor) -> Tensor:
         """From M z to the next state. Retraction is soft here, so that it has a gradient."""
@@ -132,4 +125,4 @@ class Stack:
 
 
 def unit(state: Tensor) -> Tensor:
-    return state * state.square().sum(1, keepdim=True).rsqrt()
+    return state * (state * state).sum(1, keepdim=True).rsqrt()

@@ -5,9 +5,10 @@ depends on its seed alone. Arms that share a seed share their initial weights an
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from neuralese.impl.training.curriculum import Batch, Curriculum
@@ -15,6 +16,7 @@ from neuralese.impl.training.family import Family
 from neuralese.impl.training.optimiser import descend
 from neuralese.impl.training.recipe import Architecture, Recipe
 from neuralese.impl.training.stack import Stack
+from neuralese.impl.training.words import word_matrices
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,21 @@ class Forward:
 
     stack: Stack
     batch: Batch
-    operators: Tensor
-    """`[cells, d, d, 2, examples]`: both slots of each example's episode."""
+    matrices: Sequence[Tensor]
+    """`[cells, d, d, examples]`: the operator of each letter of the words."""
     states: list[Tensor]
     """`[cells, d, examples]`: the start, then the state after each letter."""
     rngs: Sequence[np.random.Generator]
     """One per cell, for a loss's own choices."""
+    _contexts: dict[int, Tensor] = field(default_factory=dict)
+
+    def context_matrices(self, count: int) -> Tensor:
+        """Every short word's matrix in the first episodes, as `[cells, count, words, d, d]`."""
+        if count not in self._contexts:
+            tables = self.batch.tables[:, :, :count].transpose(1, 2).flatten(1, 2)
+            generators = self.stack.operators(tables).movedim(-1, 1).unflatten(1, (-1, 2))
+            self._contexts[count] = word_matrices(generators)
+        return self._contexts[count]
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,7 @@ def train(
     weight_rngs, example_rngs, loss_rngs = zip(
         *(np.random.default_rng(seed).spawn(3) for seed in seeds), strict=True
     )
+    _keep_freed_memory()
     stack = Stack.drawn(arm.architecture, weight_rngs, device)
     batches = arm.curriculum.batches(arm.recipe, example_rngs, device)
 
@@ -93,5 +105,26 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def _forward(stack: Stack, batch: Batch, rngs: Sequence[np.random.Generator]) -> Forward:
-    operators = stack.operators(batch.tables.flatten(1, 2)).unflatten(-1, (2, -1))
-    return Forward(stack, batch, operators, stack.run(operators, batch.starts, batch.words), rngs)
+    matrices, states = _matrices(stack, batch), [stack.embed(batch.starts)]
+    for matrix in matrices:
+        states.append(stack.step(matrix, states[-1]))
+    return Forward(stack, batch, matrices, states, rngs)
+
+
+def _matrices(stack: Stack, batch: Batch) -> Sequence[Tensor]:
+    """Encoding each letter is cheapest, unless that factors more matrices than an episode has."""
+    per_letter = stack.architecture.operator == "raw" or batch.words.shape[-1] <= 2
+    tables = batch.spelled if per_letter else batch.tables
+    encoded = stack.operators(tables.flatten(1, 2)).chunk(tables.shape[1], dim=-1)
+    if per_letter:
+        return encoded
+    slots = batch.words.movedim(-1, 0).float().contiguous()[:, :, None, None]
+    return [torch.lerp(encoded[0], encoded[1], slot) for slot in slots]
+
+
+def _keep_freed_memory() -> None:
+    """Free one large untouched block, which raises glibc's thresholds for returning memory.
+
+    Otherwise every step's megabytes go back to the kernel, and page faults double its time.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
