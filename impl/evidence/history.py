@@ -17,7 +17,7 @@ Gates are not evaluated here; see `judging`.
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -37,6 +37,9 @@ from neuralese.spec.entries import (
     SpendEntry,
 )
 from neuralese.spec.errors import EvidenceError, InputError, first_problem
+
+_REMEMBERED = 2**14
+"""How many parsed files to keep, since a writer reads the history before and after its step."""
 
 Fetch = Callable[[Blob], bytes]
 """Returns a stored blob's bytes, having checked its digest."""
@@ -81,6 +84,7 @@ def new_entry(fields: Mapping[str, Any]) -> Entry:
         raise InputError(first_problem(error)) from error
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def parse_entry(name: str, data: bytes) -> Entry:
     if digest_of(data) != name:
         cause = "its bytes were changed"
@@ -88,6 +92,11 @@ def parse_entry(name: str, data: bytes) -> Entry:
             cause = "a line ending was added; put `ledger/** -text` in .gitattributes"
         raise EvidenceError(f"entry {name} does not match its digest: {cause}")
     return decode(data, _schemas()[0], f"entry {name}")
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _parse_contract(what: str, data: bytes) -> Contract:
+    return decode(data, _schemas()[1], what)
 
 
 class History:
@@ -147,7 +156,7 @@ class History:
 
     def _admit_contract(self, name: str, entry: FreezeEntry | ReportEntry) -> None:
         what = f"the contract of entry {name}"
-        contract = decode(self.fetch(entry.contract), _schemas()[1], what)
+        contract = _parse_contract(what, self.fetch(entry.contract))
         if isinstance(entry, ReportEntry) != (contract.provenance == "reported"):
             raise EvidenceError(f"{what} is {contract.provenance}, and cannot be a {entry.kind}")
         namesakes = self._named[contract.study, contract.provenance]
