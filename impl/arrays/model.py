@@ -96,7 +96,7 @@ class OperatorArrays(_Arrays):
             assert self.operators is not None
             return self.operators[letters]
         images = all_permutations(len(self.entries))[letters]
-        total = self.entries[0, images[..., 0]]
+        total: Floats = self.entries[0, images[..., 0]]
         for point in range(1, len(self.entries)):
             total = total + self.entries[point, images[..., point]]
         return total
@@ -229,8 +229,12 @@ def _cells(shelf: _Shelf) -> CellArrays:
 
 
 def _as_floats(arrays: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-    given = {name: np.asarray(values) for name, values in arrays.items()}
-    for name, array in given.items():
+    given = {}
+    for name, values in arrays.items():
+        try:
+            given[name] = array = np.asarray(values)
+        except ValueError:
+            raise InputError(f"{name} is not an array: its rows differ in length") from None
         if array.dtype.kind not in "fiub" or array.dtype.itemsize > 8:
             raise InputError(f"{name} holds {array.dtype}; use float16, float32 or float64")
         if not np.isfinite(array).all():

@@ -25,8 +25,8 @@ class _Stepper:
         width = max(arrays.dimension, len(arrays.readout))
         self.rows = max(64, BLOCK_BYTES // (width * self.dtype.itemsize))
         self._initial = arrays.initial
-        self._reach = np.abs(arrays.readout).max(axis=0)
-        self._least = np.finfo(self.dtype).tiny * (1 + self._reach.sum())
+        self._reach: Floats = np.abs(arrays.readout).max(axis=0)
+        self._least: float = float(np.finfo(self.dtype).tiny * (1 + self._reach.sum()))
         # BLAS may sum two equal rows in different orders, which would break their exact tie.
         distinct, copies = np.unique(arrays.readout, axis=0, return_inverse=True)
         repeats = len(distinct) < len(arrays.readout)
@@ -95,7 +95,7 @@ class OperatorStepper(_Stepper):
         elif self.arrays.dynamics == "tanh":
             np.tanh(images, out=images)
         elif self.arrays.anchors is not None:
-            return self.arrays.anchors.T.take(self._decode(images).argmax(axis=0), axis=1)
+            images = self.arrays.anchors.T.take(self._decode(images).argmax(axis=0), axis=1)
         return images
 
 
@@ -112,7 +112,7 @@ class CellStepper(_Stepper):
         self.hidden = arrays.hidden
         self._layers = [self._prepared(layer) for layer in arrays.layers]
         self._drives = self._layers[0].weight_ih @ arrays.inputs.T + self._layers[0].bias_ih
-        self._least += np.abs(arrays.readout_bias).max()
+        self._least += float(np.abs(arrays.readout_bias).max())
 
     def children(self, states: Floats, letters: slice) -> Floats:
         drives = self._drives[:, letters, None]

@@ -50,7 +50,7 @@ class OperatorModel:
             first = torch.arange(len(state), device=state.device) * len(self.operators)
             return every.index_select(0, first + actions)
         rows = max(1, GATHERED_NUMBERS // state.shape[1] ** 2)
-        pieces = zip(state.split(rows), actions.split(rows), strict=True)
+        pieces = zip(torch.split(state, rows), torch.split(actions, rows), strict=True)
         return torch.cat([(self.matrices(a) * z.unsqueeze(1)).sum(-1) for z, a in pieces])
 
     def settle(self, image: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ class CellModel:
         return self.tensors["initial"].clone()
 
     def step(self, state: Tensor, actions: Tensor) -> Tensor:
-        parts = list(state.split(self.arrays.hidden, dim=1))
+        parts = list(torch.split(state, self.arrays.hidden, dim=1))
         signal = self.tensors["inputs"][actions.to(state.device)]
         for index, weights in enumerate(self.layers):
             if self.arrays.dynamics == "lstm":

@@ -29,7 +29,7 @@ class Guarded:
                 f"the model ({type(inner).__name__}) has no method {', '.join(missing)}. Add "
                 "them, or wrap it with neuralese.from_recurrent or neuralese.from_sequence"
             )
-        self.inner = inner if device is None else _on_device(inner, device)
+        self.inner: Any = inner if device is None else _on_device(inner, device)
         self.device = device
         self.copies = True
         self._classes = 0

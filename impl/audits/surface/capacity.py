@@ -20,7 +20,7 @@ def count_words(machine: Machine, task_states: Indices, longest: int) -> list[fl
     words = [float(len(task_states))]
     letters, sources = np.nonzero(machine.transitions != UNDEFINED)
     targets = machine.transitions[letters, sources]
-    reaching = np.bincount(task_states, minlength=machine.states).astype(np.float64)
+    reaching = np.bincount(task_states, np.ones(len(task_states)), minlength=machine.states)
     while len(words) <= min(longest, MAX_LENGTH) and words[-1] < MAX_WORDS:
         if machine.complete:
             words.append(words[-1] * machine.letters)

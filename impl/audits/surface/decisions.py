@@ -63,10 +63,10 @@ def judge(logits: Floats, size: Floats | float, band: float, expected: Codes) ->
         winners = sole_leaders(close, top[unclear], names) * finite
         codes[unclear] = np.maximum(winners, NO_WINNER)
         near = np.abs(margins(close, expected[unclear])) <= slack[unclear]
-        near_ties, non_finite = np.count_nonzero(near & finite), np.count_nonzero(~finite)
+        near_ties, non_finite = int((near & finite).sum()), int((~finite).sum())
     if not expected.all():
         codes[expected == NOT_ASKED] = NOT_ASKED
-    return Verdicts(codes, int(near_ties), int(non_finite))
+    return Verdicts(codes, near_ties, non_finite)
 
 
 def margins(logits: Floats, expected: Codes) -> Floats:

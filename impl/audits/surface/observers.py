@@ -49,7 +49,7 @@ class Observers:
 
     def spell(self, suffixes: Indices, length: int) -> Indices:
         """The letters of suffixes of one length, as `[suffixes, length]`."""
-        ranks = suffixes - self.bounds[length - 1]
+        ranks: Indices = suffixes - self.bounds[length - 1]
         return ranks[:, None] // self.letters ** np.arange(length) % self.letters
 
     def narrow(self, doubts: Doubts, points: Singles, targets: Indices) -> Doubts:
@@ -94,7 +94,8 @@ class Observers:
     def pick(self, classes: Indices, suffixes: Indices) -> Singles:
         """A copy of `table[classes, suffixes]`, which this makes several times faster."""
         _, count, dimension = self.table.shape
-        return self.table.reshape(-1, dimension).take(classes * count + suffixes, axis=0)
+        rows: Singles = self.table.reshape(-1, dimension).take(classes * count + suffixes, axis=0)
+        return rows
 
 
 def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | None:
@@ -110,7 +111,8 @@ def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | 
         magnitudes = np.append(sizes[sizes > 0], reach)
         if magnitudes.min() < 16 * tiny**0.5 / epsilon or magnitudes.max() > huge**0.5 / 16:
             return None
-    products, norms = [np.eye(dimension)[None]], [np.ones(1)]
+    products = [np.eye(dimension)[None]]
+    norms: list[Floats] = [np.ones(1)]
     for _ in range(height):
         products.append((matrices[:, None] @ products[-1]).reshape(-1, dimension, dimension))
         norms.append(_norm_bounds(products[-1]))

@@ -63,7 +63,9 @@ def shortcut(walk: Walk, cut: int) -> Handover | None:
     assert isinstance(walk.stepper, OperatorStepper)
     arrays = walk.stepper.arrays
     table = observers(arrays, walk.scope.longest - cut, walk.scope.longest)
-    return table and Handover(cut, _block_rows(arrays), _Shortcut(walk, table).below)
+    if table is None:
+        return None
+    return Handover(cut, _block_rows(arrays), _Shortcut(walk, table).below)
 
 
 def _block_rows(arrays: OperatorArrays) -> int:

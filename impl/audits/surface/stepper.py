@@ -12,12 +12,16 @@ States = Any
 
 
 class Stepper(Protocol):
-    rows: int
-    """How many states to handle at once."""
-    seconds: float
-    """A rough cost of one step and one decision."""
     epsilon: float
     """The machine epsilon of the model's arithmetic."""
+
+    @property
+    def rows(self) -> int:
+        """How many states to handle at once."""
+
+    @property
+    def seconds(self) -> float:
+        """A rough cost of one step and one decision."""
 
     def initial(self) -> States: ...
 

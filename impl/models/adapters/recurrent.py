@@ -94,12 +94,12 @@ class RecurrentAdapter:
         ids = with_prefix(self.prefix, self.tokens[words]).to(self._like().device)
         if self.forward is not None:
             return by_position(self.forward(ids), ids)[:, -words.shape[1] :]
-        signal = self._embed(ids.T.flatten()).unflatten(0, ids.T.shape)
+        signal = self._embed(ids.T.flatten()).reshape(*ids.T.shape, -1)
         for layer, hidden in self._beginnings():
             rows = take(_batch_first(layer, hidden), np.zeros(len(words), dtype=np.int64))
             signal = _run(layer, signal, rows)[0]
         logits = two_sided(self.head(signal[-words.shape[1] :].flatten(0, 1)))
-        return logits.unflatten(0, words.T.shape).transpose(0, 1)
+        return logits.reshape(*words.T.shape, -1).transpose(0, 1)
 
     def to_arrays(self) -> ArrayModel | None:
         """The array form: None unless the layers are alike and the head is one `nn.Linear`."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -52,7 +53,7 @@ class SequenceAdapter:
         self.letter_count = None if tokens is None else len(tokens)
         self.outputs = slice(None) if outputs is None else list(outputs)
         try:
-            self.prefixes = torch.atleast_2d(torch.tensor(prefix, dtype=torch.int64))
+            self.prefixes = torch.tensor(np.atleast_2d(prefix), dtype=torch.int64)
         except (ValueError, TypeError):
             raise InputError("prefix is a list of token ids, or lists of one length") from None
         self.decides_empty_word = self.prefixes.shape[1] > 0

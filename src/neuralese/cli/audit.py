@@ -84,7 +84,9 @@ def _render(result: "AuditResult") -> Iterator[RenderableType]:
         if getattr(result.cells[0], field) is not None:
             yield from _grid(result, field, title)
     if result.entry_defects:
-        yield from _steps("Entry defects: starts that are wrong before any letter", result.entry_defects)
+        yield from _steps(
+            "Entry defects: starts that are wrong before any letter", result.entry_defects
+        )
     if result.witness is not None:
         yield from _steps("Margin trace of the witness", result.trace)
     yield from _summary(result)
