@@ -30,6 +30,13 @@ class Closure(Schema):
     boxes: tuple[Box, ...]
 
 
+class Layers(Schema):
+    """The boxes that are new after 1, 2, … letters: a closure that stops at a finite depth."""
+
+    method: Literal["layers"] = "layers"
+    layers: tuple[tuple[Box, ...], ...]
+
+
 class Regions(Schema):
     """Boxes to which every word returns within `steps` letters, deciding rightly on the way.
 
@@ -65,7 +72,7 @@ class Cones(Schema):
     stages: tuple[Stage, ...]
 
 
-Proof = Closure | Regions | Cones
+Proof = Closure | Layers | Regions | Cones
 
 
 class Certificate(Schema):

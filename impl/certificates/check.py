@@ -8,12 +8,13 @@ from pydantic import ValidationError
 
 from neuralese.impl.arrays.model import ArrayModel, OperatorArrays
 from neuralese.impl.certificates.boxes import Boxes
-from neuralese.impl.certificates.closure import check_closure
+from neuralese.impl.certificates.closure import check_closure, check_layers
+from neuralese.impl.certificates.cones import check_cones
 from neuralese.impl.certificates.regions import check_regions
 from neuralese.impl.certificates.rounding import Rejected, require
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.spec.certificate import FORMAT, Certificate, Closure, Cones, Regions
+from neuralese.spec.certificate import FORMAT, Certificate, Closure, Layers, Regions
 from neuralese.spec.errors import EvidenceError, InputError, TooLargeError, first_problem
 
 MAX_BYTES = 2**26
@@ -60,8 +61,10 @@ def _check(certificate: Certificate, model: ArrayModel, machine: Machine) -> Non
         raise Rejected(f"a proof by {proof.method} does not fit {model.dynamics} dynamics")
     elif isinstance(proof, Closure):
         check_closure(proof, model, machine)
+    elif isinstance(proof, Layers):
+        check_layers(proof, certificate.proved_depth, model, machine)
     else:
-        raise Rejected("unknown")
+        check_cones(proof, certificate.proved_depth, model, machine)
 
 
 def starts_decide(model: ArrayModel, machine: Machine) -> bool:
@@ -81,7 +84,7 @@ def locate(
     points = np.asarray(latents, dtype=float).reshape(-1, model.dimension)
     found = np.full(len(points), UNDEFINED)
     proof = certificate.proof
-    if isinstance(proof, Cones) or model.dynamics == "projective":
+    if not isinstance(proof, Closure | Regions) or model.dynamics == "projective":
         return found
     boxes = Boxes.stated(proof.boxes, model, machine)
     for state in np.unique(boxes.states)[::-1]:

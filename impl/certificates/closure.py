@@ -14,7 +14,7 @@ from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import TANH_ERROR, Mask, Reals, require, tanh
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.spec.certificate import Closure
+from neuralese.spec.certificate import Closure, Depth, Layers
 
 NUMBERS_AT_ONCE = 2**18
 
@@ -26,6 +26,20 @@ def check_closure(proof: Closure, model: OperatorArrays, machine: Machine) -> No
     sources = Boxes.joined([boxes, starts.rows(~boxes.hold(starts))])
     for image in images(Operators(model), machine, sources):
         require(boxes.hold(image), "a letter leads out of the boxes")
+
+
+def check_layers(proof: Layers, depth: Depth, model: OperatorArrays, machine: Machine) -> None:
+    """The same induction, one layer for each length. Earlier boxes need no second look."""
+    require(depth == len(proof.layers), "the proof is for another depth")
+    operators, sources = Operators(model), origins(model, machine)
+    known = sources.rows(slice(0))
+    for layer in proof.layers:
+        boxes = Boxes.stated(layer, model, machine)
+        require(boxes_decide(model, machine, boxes), "a box holds a state that may decide wrongly")
+        known = Boxes.joined([known, boxes])
+        for image in images(operators, machine, sources):
+            require(known.hold(image), "a letter leads out of the boxes")
+        sources = boxes
 
 
 def origins(model: OperatorArrays, machine: Machine) -> Boxes:
@@ -47,6 +61,8 @@ def boxes_decide(model: OperatorArrays, machine: Machine, boxes: Boxes) -> Mask:
 def images(operators: Operators, machine: Machine, boxes: Boxes) -> Iterator[Boxes]:
     """Boxes around every state that one more letter can give, a few letters at a time."""
     model, rounding = operators.model, operators.rounding
+    if not len(boxes.states):
+        return
     error = rounding.error(operators.sizes @ np.maximum(-boxes.low, boxes.high).T, operators.terms)
     errors = np.broadcast_to(error, (machine.letters, *error.shape[1:])).transpose(2, 0, 1)
     count = max(1, NUMBERS_AT_ONCE // (model.dimension * max(model.dimension, len(boxes.states))))

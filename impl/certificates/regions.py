@@ -46,7 +46,9 @@ class Walk:
     def __init__(self, model: ArrayModel, machine: Machine, order: int) -> None:
         require(model.dynamics not in ("projective", "retract"), "regions do not fit the dynamics")
         self.model, self.machine, self.order = model, machine, order
-        self.step = Cells(model) if isinstance(model, CellArrays) else Products(Operators(model))
+        self.step = (
+            CellStep(model) if isinstance(model, CellArrays) else OperatorStep(Operators(model))
+        )
         self.pending: list[tuple[Words, Indices, Indices]] = []
         self.numbers = 0
 
@@ -91,7 +93,7 @@ def check_regions(proof: Regions, depth: Depth, model: ArrayModel, machine: Mach
             require(~outside, "a word does not return to the boxes")
 
 
-class Products(NamedTuple):
+class OperatorStep(NamedTuple):
     """One step of linear or tanh dynamics."""
 
     operators: Operators
@@ -105,7 +107,7 @@ class Products(NamedTuple):
         return image if linear else image.tanh().widen(rounding.activation)
 
 
-class Cells:
+class CellStep:
     """One step of stacked RNN, GRU or LSTM cells, by torch's equations."""
 
     def __init__(self, model: CellArrays) -> None:

@@ -1,5 +1,6 @@
 """Searching for boxes that single letters map into one another."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -12,9 +13,9 @@ from neuralese.impl.certificates.rounding import Rejected
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.writing import certificate_of, written
-from neuralese.spec.certificate import Certificate, Closure
+from neuralese.spec.certificate import Certificate, Closure, Layers
 
-MAX_POINTS = 20_000
+MAX_POINTS = 5_000
 ROUNDS = 200
 """Rounds of growth that may follow the last round in which a new task state was reached."""
 
@@ -30,6 +31,19 @@ def prove_closure(
         if (boxes := _search(Operators(model), machine, deadline)) is not None:
             return certificate_of(Closure(boxes=written(boxes)), "all", model, machine)
     return None
+
+
+def prove_layers(
+    model: OperatorArrays, machine: Machine, deadline: Deadline = NEVER
+) -> Certificate | None:
+    """For exact steps, a certificate up to the letter before the first doubtful decision."""
+    layers, nothing = [], Boxes.starts(model, machine).rows(slice(0))
+    with np.errstate(all="ignore"), suppress(Rejected):
+        for layer in _layers(Operators(model), machine, nothing, deadline):
+            layers.append(written(layer))
+    if not layers:
+        return None
+    return certificate_of(Layers(layers=tuple(layers)), len(layers), model, machine)
 
 
 def _search(operators: Operators, machine: Machine, deadline: Deadline) -> Boxes | None:
@@ -71,8 +85,18 @@ def _grow(
 def _points(
     operators: Operators, machine: Machine, seeds: Boxes, deadline: Deadline
 ) -> Boxes | None:
-    """The reachable part of the product of task and model, if it is finite and exact."""
-    seen: set[tuple[int, bytes]] = set()
+    layers = [seeds, *_layers(operators, machine, seeds, deadline)]
+    return Boxes.joined(layers) if len(layers) > 1 and not len(layers[-1].states) else None
+
+
+def _layers(
+    operators: Operators, machine: Machine, seeds: Boxes, deadline: Deadline
+) -> Iterator[Boxes]:
+    """The product of task and model, breadth first, for as long as it is exact and right.
+
+    If it closes, the last layer is empty.
+    """
+    model, seen = operators.model, set()
 
     def unseen(points: Boxes) -> Boxes:
         fresh = []
@@ -82,15 +106,13 @@ def _points(
                 fresh.append(row)
         return points.rows(np.array(fresh, dtype=np.int64))
 
-    found, sources = [unseen(seeds)], origins(operators.model, machine)
+    unseen(seeds)
+    sources = origins(model, machine)
     while len(sources.states):
-        first = len(found)
+        found = []
         for image in images(operators, machine, sources):
             found.append(new := unseen(image))
-            right = (new.low == new.high).all() and boxes_decide(
-                operators.model, machine, new
-            ).all()
+            right = (image.low == image.high).all() and boxes_decide(model, machine, new).all()
             if not right or len(seen) > MAX_POINTS or deadline.passed:
-                return None
-        sources = Boxes.joined(found[first:])
-    return Boxes.joined(found)
+                return
+        yield (sources := Boxes.joined(found))

@@ -1,4 +1,6 @@
 from .api.audit import audit as audit
+from .api.certifying import certify as certify
+from .api.checking import check as check
 from .api.checkpoints import checkpoint_resume as checkpoint_resume
 from .api.checkpoints import checkpoint_save as checkpoint_save
 from .api.explaining import study as study

@@ -15,6 +15,8 @@ COMMANDS: dict[str, str] = {
     "minimize": "minimize:minimize",
     # name: "module of neuralese.cli:function or App"
     "hunt": "hunt:hunt",
+    "certify": "certifying:certify",
+    "check": "certifying:check",
     "kernel": "kernel:kernel",
     "trajectories": "trajectories:trajectories",
     "verify": "verifying:verify",

@@ -1,0 +1,1 @@
+"""Searches for a word on which a model is wrong. Finding none proves nothing."""
