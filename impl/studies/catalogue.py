@@ -8,6 +8,11 @@ from neuralese.impl.studies.study import Study
 
 MODULES: dict[str, str] = {
     # name: "module of neuralese.impl.studies that defines STUDY"
+    "g1": "g1.arms",
+    "g1-workspace": "g1.arms",
+    "g1-controls": "g1.controls",
+    "g1-streaming": "g1.streaming",
+    "g1-d1": "g1.diagnosis",
     "stable-quotient": "stable_quotient",
     "operator-workspace": "operator_workspace",
     "packet-closure": "packet_closure",

@@ -1,0 +1,1 @@
+"""A small recurrent workspace on a frozen language model."""

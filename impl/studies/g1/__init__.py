@@ -1,0 +1,1 @@
+"""The studies of a workspace on a frozen language model."""
