@@ -22,6 +22,7 @@ from .api.protocol import spend as spend
 from .api.releasing import release_build as release_build
 from .api.releasing import release_check as release_check
 from .api.replaying import replay as replay
+from .api.reports import report as report
 from .api.running import study_run as study_run
 from .api.schemas import schema as schema
 from .api.starting import init as init

@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "trajectories": "trajectories:trajectories",
     "verify": "verifying:verify",
     "init": "starting:init",
+    "report": "reports:report",
     "release": "releasing:app",
     "schema": "schemas:schema",
     "replay": "replaying:replay",

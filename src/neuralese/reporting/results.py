@@ -1,0 +1,19 @@
+"""The page that puts the paper's results beside ours: run this module to print docs/results.md."""
+
+import sys
+
+from neuralese.api.ledgers import open_ledger
+from neuralese.checks.replay import replay_ledger
+from neuralese.reporting.comparisons import TOLERANCE
+from neuralese.reporting.rendering import render
+from neuralese.reporting.studies import study_views
+
+
+def results_page() -> str:
+    ledger = open_ledger(None, bundled=True)
+    studies = study_views(ledger, replay_ledger(ledger).studies)
+    return render("results.md", studies=studies, tolerance=TOLERANCE)
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(results_page().encode())

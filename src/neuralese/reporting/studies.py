@@ -1,0 +1,123 @@
+"""A replayed ledger arranged for reading: each name's reported record beside its measured ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+from neuralese.impl.evidence.documents import read_toml
+from neuralese.impl.evidence.gates import wording
+from neuralese.impl.evidence.judging import Judged
+from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.store import refuse_link
+from neuralese.reporting.comparisons import Compared, compare
+from neuralese.reporting.findings import Findings, findings_of
+from neuralese.reporting.observations import Plotted, plots
+from neuralese.reporting.saved import stored_results
+from neuralese.spec.counterparts import Counterparts
+from neuralese.spec.errors import InputError
+from neuralese.spec.outcomes import GateOutcome
+from neuralese.spec.terms import Layer, Outcome
+
+
+@dataclass(frozen=True)
+class Record:
+    """One reported or measured run."""
+
+    judged: Judged
+    ledger: Ledger
+
+    @cached_property
+    def gates(self) -> dict[str, GateOutcome]:
+        return {gate.id: gate for gate in self.judged.outcome.gates}
+
+    @cached_property
+    def checks(self) -> dict[str, str]:
+        """What each gate computes, whatever its author says of it."""
+        gates = self.judged.contract.gates
+        return {gate.id: wording.condition(gate.check) for gate in gates if gate.check}
+
+    @cached_property
+    def plots(self) -> list[Plotted]:
+        return list(plots(self.judged))
+
+    @cached_property
+    def results(self) -> dict[str, Findings]:
+        """The audits and proofs among the artifacts, by name."""
+        stored = stored_results(self.ledger, self.judged)
+        return {name: findings_of(result) for name, result in stored}
+
+    def tally(self, layer: Layer) -> dict[Outcome, int]:
+        """A layer's outcomes, without the gates that were added after the result."""
+        timing = self.judged.outcome.timing
+        counts = Counter(
+            gate.outcome
+            for gate in self.gates.values()
+            if (gate.layer, gate.timing) == (layer, timing)
+        )
+        return {outcome: counts[outcome] for outcome in get_args(Outcome) if counts[outcome]}
+
+
+@dataclass(frozen=True)
+class GateRow:
+    """The gates of one id, with None for a record that has no such gate."""
+
+    gates: list[GateOutcome | None]
+
+    @property
+    def last(self) -> GateOutcome:
+        return next(gate for gate in reversed(self.gates) if gate)
+
+    @property
+    def paired(self) -> bool:
+        return sum(gate is not None for gate in self.gates) > 1
+
+    @property
+    def differs(self) -> bool:
+        return len({gate.outcome for gate in self.gates if gate}) > 1
+
+
+@dataclass(frozen=True)
+class StudyView:
+    name: str
+    records: list[Record]
+    """The reported one first."""
+    abandoned: list[Judged]
+    tables: list[Compared]
+
+    @cached_property
+    def rows(self) -> list[GateRow]:
+        ids = dict.fromkeys(name for record in self.records for name in record.gates)
+        return [GateRow([record.gates.get(name) for record in self.records]) for name in ids]
+
+    def rows_in(self, layer: Layer) -> list[GateRow]:
+        return [row for row in self.rows if row.last.layer == layer]
+
+
+def study_views(ledger: Ledger, studies: Sequence[Judged]) -> list[StudyView]:
+    path = refuse_link(ledger.path / "counterparts.toml")
+    counterparts = read_toml(path, Counterparts) if path.exists() else Counterparts()
+    named: dict[str, list[Judged]] = defaultdict(list)
+    for judged in studies:
+        named[judged.outcome.name].append(judged)
+    views = []
+    for name, runs in named.items():
+        try:
+            views.append(_view(ledger, name, runs, counterparts))
+        except InputError as error:
+            raise InputError(f"{path}, study {name}: {error}") from error
+    return views
+
+
+def _view(
+    ledger: Ledger, name: str, runs: Sequence[Judged], counterparts: Counterparts
+) -> StudyView:
+    abandoned = [run for run in runs if run.outcome.status == "abandoned"]
+    live = [run for run in runs if run.outcome.status != "abandoned"]
+    reported = [run for run in live if run.outcome.provenance == "reported"]
+    measured = [run for run in live if run.outcome.provenance == "measured"]
+    valid = next((run for run in measured if run.outcome.status != "void"), None)
+    wanted = counterparts.studies.get(name, {})
+    tables = [table for run in reported for table in compare(run, valid, wanted)]
+    return StudyView(name, [Record(run, ledger) for run in reported + measured], abandoned, tables)
