@@ -19,6 +19,12 @@ MODULES: dict[str, str] = {
     "observable-kernel": "observable_kernel",
     "all-depths": "all_depths.study",
     "recurrent-depth": "recurrent_depth",
+    "ambient-packets": "frozen.ambient_packets",
+    "causal-completion": "frozen.causal_completion",
+    "completion-surface": "frozen.completion_surface",
+    "entry-cone-holonomy": "frozen.entry_cone_holonomy",
+    "checkpoint-probe": "frozen.checkpoint_probe",
+    "semantic-retraction": "frozen.semantic_retraction",
 }
 
 

@@ -1,0 +1,1 @@
+"""The studies that train nothing: they audit earlier checkpoints, in float64."""
