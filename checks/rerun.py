@@ -1,7 +1,8 @@
 """`replay --rerun`: repeat each built-in study's evaluation from its stored weights and bank.
 
 Floats differ between machines and thread counts, so observations are compared within the
-contract's frozen tolerance: absolute up to 1, and relative above. Nothing is written.
+contract's frozen tolerance: absolute up to 1, and relative above. In a column of labels or
+booleans it bounds the share of rows that differ. Keys must be equal. Nothing is written.
 
 - `pass`: every observation is within tolerance, and every gate has its recorded outcome.
 - `fail`: an observation is not.
@@ -31,6 +32,8 @@ from neuralese.spec.terms import Outcome
 
 RERUN_THREADS = 2
 """The runner evaluates on one thread, so a rerun always sums in another order."""
+
+_NUMERIC = ("integer", "count", "number", "magnitude", "fraction")
 
 
 @dataclass(frozen=True)
@@ -97,9 +100,15 @@ def compare(now: Judged, fresh: Mapping[str, Table]) -> tuple[Outcome, str]:
 
 def _gaps(name: str, spec: TableSpec, stored: Table, fresh: Table) -> Iterator[Gap]:
     old_order, new_order = (_order(table, spec) for table in (stored, fresh))
-    for column in spec.columns:
+    for column, kind in spec.columns.items():
         old, new = stored[column].values[old_order], fresh[column].values[new_order]
-        sizes = _distances(old, new, exact=column in spec.key)
+        differs = (old != new) & ((old == old) | (new == new))
+        if column in spec.key:
+            sizes = np.where(differs, np.inf, 0)
+        elif kind in _NUMERIC:
+            sizes = np.where(differs, _distances(old, new), 0)
+        else:
+            sizes = differs * differs.mean()
         row = int(sizes.argmax())
         keys = ", ".join(f"{key}={stored[key].values[old_order[row]]}" for key in spec.key)
         place = f"{name}.{column} at {keys or f'row {row + 1}'}"
@@ -111,11 +120,8 @@ def _order(table: Table, spec: TableSpec) -> NDArray[np.intp]:
     return np.argsort(codes, kind="stable")
 
 
-def _distances(old: NDArray[Any], new: NDArray[Any], *, exact: bool) -> NDArray[np.float64]:
-    """Keys, text and booleans are equal or infinitely far apart. So are non-finite numbers."""
-    same = (old == new) | ((old != old) & (new != new))
-    if exact or old.dtype.kind not in "if":
-        return np.where(same, 0.0, np.inf)
+def _distances(old: NDArray[Any], new: NDArray[Any]) -> NDArray[np.float64]:
+    """A non-finite number is infinitely far from any other."""
     with np.errstate(invalid="ignore"):
         gap = np.abs(old - new) / np.maximum(1, np.abs(old))
-    return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+    return np.where(np.isnan(gap), np.inf, gap)

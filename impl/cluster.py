@@ -50,7 +50,7 @@ def as_finished(
             for index, item in enumerate(items)
         }
         try:
-            for future in as_completed(positions):
+            for future in as_completed(positions, loop=client.loop):
                 yield positions.pop(future), future.result()
         except KilledWorker as error:
             raise InputError(

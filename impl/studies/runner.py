@@ -15,6 +15,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from neuralese.impl.cluster import connected
+from neuralese.impl.evidence.bindings import source_inventory
 from neuralese.impl.evidence.canonical import digest_of
 from neuralese.impl.evidence.ingest import ingest
 from neuralese.impl.evidence.judging import Judged
@@ -22,7 +24,7 @@ from neuralese.impl.evidence.ledger import Ledger
 from neuralese.impl.studies import banks
 from neuralese.impl.studies.catalogue import load_study
 from neuralese.impl.studies.rehearsals import Rehearsal, rehearsed
-from neuralese.impl.studies.sources import StudyLedger, find_contract, find_inputs
+from neuralese.impl.studies.sources import PACKAGE, StudyLedger, find_contract, find_inputs
 from neuralese.impl.studies.study import Run, Study
 from neuralese.impl.studies.threads import threads
 from neuralese.impl.studies.work import Work
@@ -44,19 +46,22 @@ class Runner:
     def run(self, name: str) -> StudyRun:
         """The real run. A study that has its outcome in this ledger is shown, and not run again."""
         study = load_study(name)
+        contract = find_contract(name, self.ledger)
+        self._check_workers(contract)
         ledger = StudyLedger(self.ledger)
+        if ledger.history().named(name, "measured"):
+            outcome = ledger.study(name).outcome
+            if outcome.status in FINISHED:
+                return StudyRun(study=outcome, ledger=str(self.ledger), ran=False)
         with _alone(self.ledger / ".neuralese", name):
-            if ledger.history().named(name, "measured"):
-                now = ledger.study(name)
-                if now.outcome.status in FINISHED:
-                    return StudyRun(study=now.outcome, ledger=str(self.ledger), ran=False)
-            now = self._advance(study, find_contract(name, self.ledger), ledger)
+            now = self._advance(study, contract, ledger)
         return StudyRun(study=now.outcome, ledger=str(self.ledger), ran=True)
 
     def rehearse(self, name: str, kind: Rehearsal) -> StudyRun:
         """Every step, in a scratch ledger that replaces the last rehearsal of its kind."""
         study = load_study(name)
         contract = rehearsed(find_contract(name, self.ledger), study, kind)
+        self._check_workers(contract)
         scratch = self.work / "rehearsals" / contract.study
         with _alone(self.work, contract.study):
             shutil.rmtree(scratch, ignore_errors=True)
@@ -75,15 +80,27 @@ class Runner:
         now = ledger.study(name) if started else self._freeze(study, contract, ledger)
         run = self._stored(study, ledger, now, opened=False)
         if not started:
+            _make_ignored(self.work)
             run = replace(run, weights=_train(study, run))
             if study.calibrate:
                 now = ledger.calibrate(name, study.calibrate(run), weights=run.weights)
-        if now.outcome.status == "stopped_at_calibration":
-            return now
-        resume = now.outcome.status == "spent_without_result"
-        now = ledger.spend(name, weights=run.weights, resume=resume)
-        run = self._stored(study, ledger, now, opened=True)
-        return ledger.record(name, study.evaluate(run), artifacts=run.artifacts)
+        if now.outcome.status != "stopped_at_calibration":
+            resume = now.outcome.status == "spent_without_result"
+            now = ledger.spend(name, weights=run.weights, resume=resume)
+            run = self._stored(study, ledger, now, opened=True)
+            now = ledger.record(name, study.evaluate(run), artifacts=run.artifacts)
+        run.work.clear()
+        return now
+
+    def _check_workers(self, contract: Contract) -> None:
+        """The freeze binds this machine's source, so every worker must have the same."""
+        if self.scheduler is None:
+            return
+        with connected(self.scheduler) as client:
+            theirs = client.run(_installed_source, contract, on_error="return")
+        for worker, source in theirs.items():
+            if source != _installed_source(contract):
+                raise InputError(f"worker {worker} does not have this version of neuralese")
 
     def _freeze(self, study: Study[Any], contract: Contract, ledger: StudyLedger) -> Judged:
         settings = _settings(study, contract)
@@ -134,11 +151,21 @@ def _train(study: Study[Any], run: Run[Any]) -> dict[str, bytes]:
     return weights
 
 
+def _installed_source(contract: Contract) -> bytes:
+    return source_inventory(contract, PACKAGE)
+
+
+def _make_ignored(folder: Path) -> None:
+    """Create a folder that git ignores. One that exists may be the user's, and is left alone."""
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
 @contextmanager
 def _alone(folder: Path, name: str) -> Iterator[None]:
     """Keep a second run of the study from taking this one for dead, and resuming it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    _make_ignored(folder)
     lock = FileLock(folder / f"{name}.lock", fallback_to_soft=False)
     try:
         lock.acquire(blocking=False)

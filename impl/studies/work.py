@@ -1,6 +1,7 @@
 """Finished pieces of a run, kept on disk so that a kill loses only what was in progress."""
 
 import hashlib
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,3 +40,8 @@ class Work:
         if data is None:
             self.put(name, data := make())
         return data
+
+    def clear(self) -> None:
+        """Forget a finished run's pieces, so that repeating the study really repeats it."""
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)

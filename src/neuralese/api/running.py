@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from neuralese.api.ledgers import Location
-from neuralese.impl.cluster import connected
 from neuralese.impl.studies.runner import Runner
 from neuralese.spec.errors import InputError
 from neuralese.spec.runs import StudyRun
@@ -35,9 +34,6 @@ def study_run(
         from neuralese.impl.models.guard import find_device
 
         find_device(device)
-    if scheduler is not None:
-        with connected(scheduler):
-            pass  # A wrong address is refused before anything is frozen.
     runner = Runner(path, Path(work), device or "cpu", scheduler)
     if smoke or development:
         return runner.rehearse(name, "smoke" if smoke else "development")
