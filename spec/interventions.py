@@ -5,6 +5,9 @@ from typing import Literal
 from neuralese.spec.base import Exit, Result, Schema
 from neuralese.spec.witness import Witness
 
+Control = Literal["last letter changed", "last letter dropped"]
+"""How a control differs from its loop. A letter is dropped only if none can be changed."""
+
 
 class Estimate(Schema):
     """A share of independent cases, with its Clopper–Pearson interval."""
@@ -106,7 +109,7 @@ class LoopReport(Schema):
     """Whether it returns every state of the task, or only those that the cases start from."""
     history: int
     baseline_errors: int
-    control: Literal["last letter changed", "last letter dropped"] | None
+    control: Control | None
     tangent_gain: Distribution | None
     """Of one pass: angle out per angle in, in the worst direction."""
     state_gain: Distribution | None

@@ -82,9 +82,9 @@ def _jacobians(rollout: Rollout, words: Indices) -> tuple[Tensor, Tensor]:
     with torch.enable_grad():
         before = flatten(like).detach().requires_grad_()
         after = flatten(advance(rollout.model, unflatten(before, like), words[copies]))
-        own_coordinates = after.unflatten(0, (-1, size)).diagonal(dim1=1, dim2=2)
+        own_coordinates = after.reshape(-1, size, size).diagonal(dim1=1, dim2=2)
         (rows,) = torch.autograd.grad(own_coordinates.sum(), before)
-    return after.detach()[::size].cpu(), rows.unflatten(0, (-1, size)).cpu().double()
+    return after.detach()[::size].cpu(), rows.reshape(-1, size, size).cpu().double()
 
 
 def _off_ray(vectors: Tensor) -> Tensor:

@@ -84,22 +84,29 @@ def _anchors(machine: Machine, graph: Any) -> list[int]:
 
 
 def _cycles_through(machine: Machine, graph: Any, anchor: int) -> Iterator[tuple[int, ...]]:
-    """For each edge the shortest way round through it, shortest first, if no state repeats."""
+    """The shortest way round through each edge off the search tree, if no state repeats."""
     options = {"unweighted": True, "return_predecessors": True, "limit": LONGEST_LOOP}
     out, previous = csgraph.dijkstra(graph, indices=anchor, **options)
     back, following = csgraph.dijkstra(graph.T, indices=anchor, **options)
-    lengths = (out + 1 + np.append(back, np.inf)[machine.transitions]).ravel()
+    lengths = out + 1 + np.append(back, np.inf)[machine.transitions]
+    tree = np.flatnonzero(previous >= 0)
+    lengths[_joining(machine, previous[tree], tree), previous[tree]] = np.inf
     edges = np.flatnonzero(lengths <= LONGEST_LOOP)
-    edges = edges[np.argsort(lengths[edges], kind="stable")][:EDGES_TRIED]
+    edges = edges[np.argsort(lengths.flat[edges], kind="stable")][:EDGES_TRIED]
     found = set()
     for letter, source in zip(*(part.tolist() for part in np.divmod(edges, len(out))), strict=True):
         there = _chain(previous, source)[::-1]
         path = there + _chain(following, int(machine.transitions[letter, source]))
-        word = (machine.transitions[:, path[:-1]] == path[1:]).argmax(0).tolist()
+        word = _joining(machine, np.array(path[:-1]), np.array(path[1:])).tolist()
         word[len(there) - 1] = letter
         if len(set(path)) == len(word) and tuple(word) not in found:
             found.add(tuple(word))
             yield tuple(word)
+
+
+def _joining(machine: Machine, sources: Indices, targets: Indices) -> Indices:
+    """The first letter that leads from each source to its target."""
+    return np.asarray((machine.transitions[:, sources] == targets).argmax(0))
 
 
 def _chain(links: Indices, state: int) -> list[int]:

@@ -23,7 +23,7 @@ def advance(model: Model, state: State, words: Indices) -> State:
 
 def episode_alphabets(episodes: Indices, swapped: Indices | int = 0) -> Indices:
     """The two letters `2 * episode + slot` of each row. With `swapped`, in generator order."""
-    return 2 * episodes[:, None] + (np.arange(2) ^ np.reshape(swapped, (-1, 1)))
+    return np.asarray(2 * episodes[:, None] + (np.arange(2) ^ np.reshape(swapped, (-1, 1))))
 
 
 @dataclass(frozen=True, eq=False)

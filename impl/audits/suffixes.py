@@ -111,7 +111,7 @@ class Suffixes:
             state = model.step(take(state, torch.from_numpy(parents)), torch.from_numpy(letters))
             width = len(level.parents)
             if len(level.wanted):
-                logits = model.readout(state).unflatten(0, (rows, width))
+                logits = model.readout(state).reshape(rows, width, -1)
                 found.append(logits if len(level.wanted) == width else logits[:, level.wanted])
         return torch.cat(found, dim=1)
 

@@ -24,7 +24,7 @@ from neuralese.impl.audits.words import Sample, draw, letters_avoiding
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
-from neuralese.spec.interventions import Insertion, LoopAudit, LoopReport, LoopRow, Reveal
+from neuralese.spec.interventions import Control, Insertion, LoopAudit, LoopReport, LoopRow, Reveal
 from neuralese.spec.witness import Witness
 
 SUFFIXES_PER_LENGTH = 256
@@ -130,6 +130,7 @@ class _Trial:
         dropped = np.flatnonzero(before_last != base.truth)
         matched = changed if len(changed) else dropped
         ending = letters[changed, None] if len(changed) else word[:0]
+        kind: Control = "last letter changed" if len(changed) else "last letter dropped"
         against = Baseline(base.take(matched), self.baseline.suffixes) if len(matched) else None
         rows = []
         for count, (short, end) in zip(repeats, repeated(base, word, repeats), strict=True):
@@ -141,7 +142,7 @@ class _Trial:
             everywhere=self.loop.everywhere,
             history=self.sample.words.shape[1],
             baseline_errors=int(self.baseline.continuations.wrong.sum()),
-            control=against and ("last letter changed" if len(changed) else "last letter dropped"),
+            control=kind if against else None,
             **self._gains(base),
             rows=tuple(rows),
         )
@@ -157,7 +158,11 @@ class _Trial:
         )
 
     def _insertion(self, detour: Detour) -> Insertion:
-        seen, judged, lengths = detour.continuations, _judged(detour), self.baseline.suffixes.lengths
+        seen, judged, lengths = (
+            detour.continuations,
+            _judged(detour),
+            self.baseline.suffixes.lengths,
+        )
         revealing = lengths[seen.first_wrong[~seen.members].numpy()]
         return Insertion(
             correct=estimate(seen.members[judged], self.request.confidence),

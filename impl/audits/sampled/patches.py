@@ -11,6 +11,7 @@ from neuralese.impl.audits.patches import operator_patches, state_patches
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.sampled.request import (
     LONGEST_WORD,
+    MOST_HELD,
     Request,
     ascending,
     require_room,
@@ -35,7 +36,9 @@ def audit_patches(
     if units is not None:
         if not size:
             raise InputError("the model's state has no floating-point units to choose from")
-        units = ascending("a unit", units, 0, size - 1)
+        units = ascending("units", units, 0, MOST_HELD)
+        if units[-1] >= size:
+            raise InputError(f"there is no unit {units[-1]}: the state has units 0 to {size - 1}")
     require_room(
         steps=request.samples * (4 * history + 12 * horizon),
         held=request.samples * (2 * (history + horizon) + 12 * size),

@@ -1,7 +1,7 @@
 """What every sampled audit is asked, and the limits on it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -58,6 +58,7 @@ class Request:
     seed: int
     confidence: float
     notes: list[str] = field(default_factory=list)
+    rng: np.random.Generator = field(init=False)
 
     def __post_init__(self) -> None:
         self.samples = whole("samples", self.samples, 1, MOST_SAMPLES)
@@ -69,8 +70,7 @@ class Request:
     @cached_property
     def minimal(self) -> Machine:
         """The task with equivalent states merged, so that different states differ in meaning."""
-        quotient = minimal_quotient(self.subject.machine)
-        return replace(quotient.machine, starts=quotient.block_of[self.subject.machine.starts])
+        return minimal_quotient(self.subject.machine).machine
 
     def draw(self, machine: Machine, length: int, count: int) -> Sample:
         """Words that end in each class equally often."""

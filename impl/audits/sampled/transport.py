@@ -101,7 +101,10 @@ def _sign_test(
 
 def _overlap(fitting: Sample, test: Sample, history: int) -> float:
     fitted, tested = (
-        [(start, word.tobytes()) for start, word in zip(s.starts, s.words[:, :history], strict=True)]
+        [
+            (start, word.tobytes())
+            for start, word in zip(s.starts, s.words[:, :history], strict=True)
+        ]
         for s in (fitting, test)
     )
     known = set(fitted)

@@ -61,7 +61,7 @@ def _rectangle(subject: Subject, design: Design) -> Tables:
     columns = {
         "decisions": surface.cells(surface.decisions),
         "errors": surface.cells(surface.errors),
-        "margin": surface.cells(surface.least_margins),
+        "margin": surface.least_margins[np.indices(counts.classes.shape).sum(axis=0)],
         "signatures": counts.classes,
         "splits": counts.splits,
         "merges": counts.merges,

@@ -52,12 +52,21 @@ def depth(result: DepthAudit) -> Iterator[RenderableType]:
 
 def loops(result: LoopAudit) -> Iterator[RenderableType]:
     yield from _heading(result)
-    yield "Angle and erosion are medians. A case is right when it is right after every suffix.\n"
-    header = ["repeats", "tokens", _with_interval("survival", result), "right", "control right"]
-    header += ["angle", "erosion", "control erosion", "first error after"]
-    for report in result.loops:
-        yield from _loop_heading(report)
-        yield table("", header, map(_loop_row, report.rows))
+    header = ["loop", "word", "returns", "control", "errors without it", "tangent gain"]
+    loops = list(enumerate(result.loops, 1))
+    yield table("", [*header, "state gain"], ([n, *_loop_summary(report)] for n, report in loops))
+    header = [
+        "loop",
+        "repeats",
+        _with_interval("survival", result),
+        "right",
+        "control right",
+        "angle",
+    ]
+    rows = ([number, *_loop_row(row)] for number, report in loops for row in report.rows)
+    yield table("", [*header, "erosion", "control erosion", "wrong after"], rows)
+    yield "Gains are the p95 of one pass; angles and erosion are medians."
+    yield "A case is right when it is right after every suffix."
     yield from _findings(result.errors, result.witness)
     yield from result.notes
 
@@ -87,28 +96,27 @@ def _heading(result: SampledAudit) -> Iterator[str]:
     yield f"scope: {result.scope}\n"
 
 
-def _loop_heading(report: LoopReport) -> Iterator[str]:
-    where = "every state" if report.everywhere else "some states"
-    yield (
-        f"Loop {_word(report.word)}: returns {where}; control: {report.control or 'none exists'}; "
-        f"errors without it: {report.baseline_errors:,}"
-    )
-    if report.state_gain:
-        tangent, state = _quantile(report.tangent_gain, "p95"), _quantile(report.state_gain, "p95")
-        yield f"p95 gain of one pass: tangent {tangent}, state {state}"
+def _loop_summary(report: LoopReport) -> list[object]:
+    return [
+        _word(report.word),
+        "every state" if report.everywhere else "some states",
+        report.control or "none exists",
+        report.baseline_errors,
+        _quantile(report.tangent_gain, "p95"),
+        _quantile(report.state_gain, "p95"),
+    ]
 
 
 def _loop_row(row: LoopRow) -> list[object]:
     control, error = row.control, row.first_error
     return [
         row.repeats,
-        row.tokens,
         _share(row.survival),
         f"{row.loop.correct.value:.3f}",
         f"{control.correct.value:.3f}" if control else "-",
         _quantile(row.loop.angle, "median"),
         _quantile(row.loop.erosion, "median"),
-        _quantile(control and control.erosion, "median"),
+        _quantile(control.erosion if control else None, "median"),
         (_word(error.suffix) or "(no suffix)") if error else "-",
     ]
 
