@@ -74,7 +74,7 @@ def review(
     refuted = any(finding.status == "refuted" for finding in evidence)
     return ClaimCheck(
         claim=name,
-        statement=claim.statement,
+        statement=f"{claim.statement} But here {claim.qualifications[dropped]}.",
         status="refuted" if refuted else "undecided",
         summary=f"without {dropped}: {'counterexample found' if refuted else searched.strength}",
         evidence=tuple(evidence),

@@ -77,7 +77,7 @@ def conjugation() -> Identity:
     b, p, r = (sympy.MatrixSymbol(name, n, n) for name in "BPR")
     chart = AnchorChart(b, b.inverse())
     operator = chart.conjugate(p)
-    defect = isometry_defect(operator, chart.metric).doit()
+    defect = sympy.expand(isometry_defect(operator, chart.metric)).doit()
     return Identity(
         differences=[
             operator @ b - b @ p,

@@ -38,7 +38,7 @@ def orthogonal(draw: st.DrawFn, size: int) -> Matrix:
     for normal in draw(integers(2, size)):
         if normal.any():
             matrix = matrix - np.outer(matrix @ normal, normal) * Fraction(2, normal @ normal)
-    return matrix
+    return exact(matrix)
 
 
 @st.composite

@@ -27,6 +27,6 @@ def extend_store(path: Path, found: Iterable[Counterexample]) -> None:
     """Append the counterexamples that the file lacks."""
     known = read_store(path) if path.exists() else []
     lines = "".join(f"{case.model_dump_json()}\n" for case in found if case not in known)
-    unfinished = known and not path.read_bytes().endswith(b"\n")
+    unfinished = lines and known and not path.read_bytes().endswith(b"\n")
     with path.open("a", encoding="utf-8", newline="\n") as stream:
         stream.write(f"\n{lines}" if unfinished else lines)

@@ -31,8 +31,10 @@ def isometry_defect(operator: Array, metric: Array) -> Array:
 def projector(vectors: ArrayLike) -> Array:
     """The orthogonal projector onto the span of the rows; exact unless they are floats."""
     rows = checked("vectors", vectors, None, None)
-    inverse = pseudoinverse(rows) if rows.dtype == object else np.linalg.pinv(rows, rtol=None)
-    return np.asarray(inverse @ rows)
+    if rows.dtype == object:
+        return np.asarray(pseudoinverse(rows) @ rows)
+    basis = np.linalg.svd(rows).Vh[: np.linalg.matrix_rank(rows)]
+    return np.asarray(basis.T @ basis)
 
 
 def blocks(operator: Array, onto_hidden: Array) -> Blocks:

@@ -7,7 +7,7 @@ were rounded, use `ranks`: rounding almost always makes the exact kernel zero.
 from numpy.typing import ArrayLike
 
 from neuralese.impl.linear.exact import Subspace
-from neuralese.impl.linear.matrices import checked, operator_stack
+from neuralese.impl.linear.matrices import operator_stack, rows_for
 
 
 def refine(kernel: Subspace, operators: ArrayLike) -> Subspace:
@@ -21,7 +21,7 @@ def refine(kernel: Subspace, operators: ArrayLike) -> Subspace:
 def observable_kernels(operators: ArrayLike, readout: ArrayLike) -> list[Subspace]:
     """N_0, N_1, … through the first repeat. The last is hidden from every word."""
     stack = operator_stack(operators)
-    kernels = [Subspace.kernel(checked("readout", readout, None, stack.shape[1]))]
+    kernels = [Subspace.kernel(rows_for(stack, "readout", readout))]
     while (refined := refine(kernels[-1], stack)) != kernels[-1]:
         kernels.append(refined)
     return [*kernels, refined]

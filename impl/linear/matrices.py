@@ -43,6 +43,11 @@ def operator_stack(operators: ArrayLike) -> Array:
     return checked("operators", stack, None, stack.shape[1], stack.shape[1])
 
 
+def rows_for(stack: Array, name: str, values: ArrayLike) -> Array:
+    """Checked rows, each as long as the states that a stack of operators acts on."""
+    return checked(name, values, None, stack.shape[1])
+
+
 def word_product(operators: ArrayLike, word: Iterable[int]) -> Array:
     """M_w = M_ak … M_a1; the identity for the empty word."""
     stack = operator_stack(operators)

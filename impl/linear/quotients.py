@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from neuralese.impl.linear.exact import Subspace, fractions, pseudoinverse
 from neuralese.impl.linear.intertwining import reduced_operator
-from neuralese.impl.linear.matrices import Array, checked, operator_stack
+from neuralese.impl.linear.matrices import Array, operator_stack, rows_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ def linear_quotient(
 ) -> LinearQuotient | Obstruction:
     """The reduced system, or the reason that there is none."""
     stack = fractions(operator_stack(operators))
-    mapping = fractions(checked("quotient", quotient, None, stack.shape[1]))
+    mapping = fractions(rows_for(stack, "quotient", quotient))
     kernel = Subspace.kernel(mapping)
     for letter, operator in enumerate(stack):
         if (direction := _seen_by(mapping @ operator, kernel)) is not None:
@@ -42,7 +42,7 @@ def linear_quotient(
     section = pseudoinverse(mapping)
     reduced_readout = None
     if readout is not None:
-        rows = fractions(checked("readout", readout, None, stack.shape[1]))
+        rows = fractions(rows_for(stack, "readout", readout))
         if (direction := _seen_by(rows, kernel)) is not None:
             return Obstruction(direction, None)
         reduced_readout = rows @ section

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
-from neuralese.impl.linear.matrices import Array, checked, operator_stack
+from neuralese.impl.linear.matrices import Array, operator_stack, rows_for
 from neuralese.impl.linear.tolerance import Cut, gap, is_decided, precision, rounding_level
 from neuralese.spec.errors import InputError
 
@@ -75,7 +75,7 @@ def observable_ranks(
     by a fixed threshold, relative to the spectral norm of each matrix.
     """
     stack = operator_stack(operators)
-    rows = checked("readout", readout, None, stack.shape[1])
+    rows = rows_for(stack, "readout", readout)
     return _profile(stack, rows, centred, tolerance)
 
 
@@ -84,7 +84,7 @@ def reachable_ranks(
 ) -> RankProfile:
     """The rank of all M_w·z with |w| ≤ L, for the rows z of `initial`."""
     stack = operator_stack(operators)
-    rows = checked("initial", initial, None, stack.shape[1])
+    rows = rows_for(stack, "initial", initial)
     dual = _profile(stack.mT, rows, False, tolerance)
     return replace(dual, sources=[Source(row, word[::-1]) for row, word in dual.sources])
 
@@ -110,7 +110,7 @@ class _Staircase:
         _, values, self._directions = np.linalg.svd(
             self.outside(self.candidates), full_matrices=False
         )
-        return values[: len(self._room) - self.rank]
+        return np.asarray(values[: len(self._room) - self.rank])
 
     def advance(self, count: int) -> Array:
         """Adopt the strongest new directions, and return the old candidates' coordinates there."""

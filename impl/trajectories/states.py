@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuralese.impl.arrays.files import MAX_BYTES, SUFFIXES, _read_npz, _read_safetensors
+from neuralese.impl.arrays.files import MAX_BYTES, SUFFIXES, read_arrays
 from neuralese.impl.linear.matrices import Array
 from neuralese.impl.linear.tolerance import precision
 from neuralese.impl.machines.machine import listing
@@ -67,26 +67,24 @@ def noise_floor(states: Array, epsilon: float) -> float:
 def load_trajectories(file: str | PathLike[str], array: str | None = None) -> Trajectories:
     """Read a `.npy`, `.npz` or `.safetensors` file. `array` picks one of several arrays."""
     path = Path(file)
+    if path.suffix.lower() not in (".npy", *SUFFIXES):
+        raise InputError(f"{path}: save the trajectories as .npy, .npz or .safetensors")
+    arrays = read_arrays(path) if path.suffix.lower() in SUFFIXES else {path.stem: _read_npy(path)}
     try:
-        return Trajectories.of(_pick(_read(path), array))
+        return Trajectories.of(_pick(arrays, array))
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
-def _read(path: Path) -> dict[str, Array]:
-    suffix = path.suffix.lower()
-    if suffix not in (".npy", *SUFFIXES):
-        raise InputError("save the trajectories as .npy, .npz or .safetensors")
+def _read_npy(path: Path) -> Array:
     if not path.is_file():
-        raise InputError("no such file")
-    if suffix != ".npy":
-        return _read_npz(path) if suffix == ".npz" else _read_safetensors(path)
+        raise InputError(f"the file {path} does not exist")
     if path.stat().st_size > MAX_BYTES:
-        raise TooLargeError(f"the file is over the limit of {MAX_BYTES:,} bytes")
+        raise TooLargeError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
     try:
-        return {path.stem: np.lib.format.open_memmap(path, mode="r")}
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except (ValueError, EOFError) as error:
-        raise InputError(f"not an .npy file of plain numbers ({error})") from None
+        raise InputError(f"{path} is not an .npy file of plain numbers ({error})") from None
 
 
 def _pick(arrays: dict[str, Array], name: str | None) -> Array:

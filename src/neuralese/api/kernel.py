@@ -85,7 +85,7 @@ def _generators(
     tables = all_permutations(len(arrays.entries))
     moved = tables != np.arange(tables.shape[1])
     spanning = np.flatnonzero(moved[:, 1:].sum(axis=1) <= 2)
-    return arrays.matrices(spanning), [letters[letter] for letter in spanning]
+    return arrays.matrices(spanning), [letters[letter] for letter in spanning.tolist()]
 
 
 def _fields(profile: RankProfile, names: Sequence[str]) -> dict[str, Any]:

@@ -49,6 +49,13 @@ def test_ray_angles_are_oriented_and_accurate_when_tiny():
     assert angles == pytest.approx([0, math.pi, math.pi / 4, 1e-12], rel=1e-9, abs=0)
 
 
+def test_every_function_takes_several_batch_axes():
+    states = np.random.default_rng(0).normal(size=(2, 3, 4))
+    for function in (ray_angle, lambda z, y: projective_step(np.outer(y, y) + np.eye(4), z)):
+        assert np.allclose(function(states, np.ones(4))[1, 2], function(states[1, 2], np.ones(4)))
+    assert np.allclose(normalise(states.astype(object)).astype(float), normalise(states))
+
+
 def test_the_rotation_turns_anticlockwise():
     assert np.allclose(rotation(math.pi / 2) @ [1, 2], [-2, 1])
     assert np.allclose(drifted(0.1, 3), [math.cos(0.3), math.sin(0.3)])

@@ -95,10 +95,16 @@ def test_a_fixed_tolerance_is_relative_to_the_spectral_norm():
 
 
 def test_centring_removes_the_common_logit():
-    readout = [[1, 0, 5], [0, 1, 5], [2, 2, 5]]
+    readout = [[1, 0, 5], [0, 1, 5], [2, 3, 5]]
     assert observable_ranks([np.eye(3)], readout).ranks == [3, 3]
     profile = observable_ranks([np.eye(3)], readout, centred=True)
+    assert profile.ranks == [2, 2]
     assert np.allclose(np.abs(profile.complement(1)), [[0, 0, 1]])
+
+
+def test_no_tolerance_lets_the_rank_pass_the_dimension():
+    operators, readout, _ = planted(0)
+    assert observable_ranks(operators, readout, tolerance=1e-300).ranks == [2, 6, 12, 12]
 
 
 def test_zero_matrices_show_nothing():

@@ -99,6 +99,12 @@ def test_a_steady_leak_attains_the_linear_bound():
     assert errors[:, 0].tolist() == [error_bound(t, gain=1, defect=2, radius=1) for t in range(5)]
 
 
+def test_an_exact_quotient_has_no_discrepancy():
+    operator = np.array([[1, 2, 0], [3, 4, 0], [5, 6, 7]])
+    errors = discrepancies(np.eye(2, 3), [operator], [operator[:2, :2]], [1, 1, 1], [0, 0])
+    assert errors.tolist() == [[0, 0]] * 3
+
+
 def test_measured_errors_stay_within_the_bound():
     rng = np.random.default_rng(1)
     operators, quotient = np.linalg.qr(rng.normal(size=(2, 5, 5))).Q, np.eye(3, 5)

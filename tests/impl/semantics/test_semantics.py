@@ -38,6 +38,7 @@ def test_the_swap_has_two_classes_now_and_four_after_a_step():
     cells = surface(system, BITS, 1, 1)
     assert cells[0, 0].classes == [BITS[:2], BITS[2:]]
     assert len(cells[0, 1]) == 4
+    assert system.run((0, 1), [0]) == (1, 0)
     assert induced_map(system, cells[0, 1], cells[1, 0], [0]) == {0: 0, 1: 1, 2: 0, 3: 1}
     assert induced_map(system, cells[0, 1], cells[0, 0], []) == {0: 0, 1: 0, 2: 1, 3: 1}
     assert induced_map(system, cells[0, 0], cells[1, 0], [0]) == Split((0, 0), (0, 1))
