@@ -1,0 +1,203 @@
+"""Plant faults in the mathematics and the gate evaluator, and count those that the tests catch.
+
+    python -m tests.faults.mutants [FOLDER...]
+
+The work is done in a temporary copy. Tests are collected once; each fault is then planted in the
+memory of a forked child, which runs the tests that reach its line, quickest first. Every survivor
+counts as missed, whether or not it changes behaviour. Needs `fork`, so not Windows.
+"""
+
+import ast
+import gc
+import importlib
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType
+
+import pytest
+from hypothesis import Phase, settings
+
+from neuralese.impl.progress import progress
+from tests.faults.mutations import mutations
+
+TARGET = 0.95
+TESTS = {
+    "impl/linear": ["tests/impl/linear"],
+    "impl/semantics": ["tests/impl/semantics"],
+    "impl/evidence/gates": ["tests/impl/evidence/test_gates.py", "tests/impl/evidence/gates"],
+}
+SPARE_SECONDS = 2
+"""Processor time beyond three times the tests' own, after which a fault counts as a hang."""
+MOST_BYTES = 4 * 2**30
+FORK = multiprocessing.get_context("fork")
+
+
+class Campaign:
+    """A pytest plugin that takes over once the tests are collected."""
+
+    def __init__(self, folders):
+        self.folders = folders
+        self.planted, self.caught, self.survivors = Counter(), Counter(), []
+        self.failures = 0
+
+    def pytest_sessionstart(self):
+        settings.register_profile("unshrunk", settings(), phases=[Phase.explicit, Phase.generate])
+        settings.load_profile("unshrunk")
+
+    def pytest_runtest_logreport(self, report):
+        self.failures += report.failed
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session):
+        if session.testsfailed:
+            pytest.exit("the tests could not be collected")
+        faults = [
+            (folder, module, mutation)
+            for folder in self.folders
+            for module in _modules(folder)
+            for mutation in mutations(Path(module.__file__).read_text(encoding="utf-8"))
+        ]
+        files = {module.__file__ for _, module, _ in faults}
+        functions = [f for f in gc.get_objects() if type(f) is FunctionType]
+        functions = [f for f in functions if f.__code__.co_filename in files]
+        gc.freeze()
+        reached, seconds = self._baseline(session.items, files)
+
+        def is_caught(plant, tests):
+            items = [session.items[test] for test in sorted(tests, key=seconds.__getitem__)]
+            limit = SPARE_SECONDS + 3 * sum(seconds[test] for test in tests)
+            child = FORK.Process(target=self._try, args=(plant, items, limit))
+            child.start()
+            child.join()
+            return child.exitcode != 0
+
+        if is_caught(lambda: None, range(len(seconds))):
+            pytest.exit("the tests fail without any fault")
+        with progress("planting", len(faults), "faults") as advance:
+            for folder, module, mutation in faults:
+                # A constant is on no traced line, so every test that enters its file runs.
+                tests = reached[module.__file__, mutation.line] or reached[module.__file__, None]
+                plant = partial(_plant, module, mutation.statement, functions)
+                self._count(folder, module, mutation, caught=is_caught(plant, tests))
+                advance(1)
+        return True
+
+    def _count(self, folder, module, mutation, *, caught):
+        self.planted[folder] += 1
+        self.caught[folder] += caught
+        if not caught:
+            place = f"{folder}/{Path(module.__file__).name}:{mutation.line}"
+            self.survivors.append(f"{place}: {mutation.before[:90]}  ->  {mutation.after[:90]}")
+
+    def _baseline(self, items, files):
+        """Which tests reach each line. A child finds out, so that no cache here is filled."""
+        receiver, sender = FORK.Pipe(duplex=False)
+        child = FORK.Process(target=lambda: sender.send(self._trace(items, files)))
+        child.start()
+        sender.close()
+        reached, seconds = receiver.recv()
+        child.join()
+        return reached, seconds
+
+    def _trace(self, items, files):
+        reached, seconds = defaultdict(set), []
+
+        def tracer(frame, event, argument):
+            file = frame.f_code.co_filename
+            if file not in files:
+                return None
+            for line in (frame.f_lineno, None):
+                reached[file, line].add(len(seconds))
+            return tracer
+
+        for item in items:
+            started = time.process_time()
+            sys.settrace(tracer)
+            _run(item)
+            sys.settrace(None)
+            seconds.append(time.process_time() - started)
+        return reached, seconds
+
+    def _try(self, plant, items, limit):
+        try:
+            resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+            plant()
+        except Exception as error:  # A fault that could not be planted was not caught.
+            print(f"not planted: {error!r}", file=sys.stderr)
+            os._exit(0)
+        signal.setitimer(signal.ITIMER_PROF, limit)
+        for item in items:
+            _run(item)
+            if self.failures:
+                break
+        os._exit(min(self.failures, 1))
+
+
+def _run(item):
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)  # Only children run tests, and their dots mean nothing.
+    item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+
+
+def _modules(folder):
+    package = "neuralese." + folder.replace("/", ".")
+    names = sorted(path.stem for path in Path(folder).glob("[!_]*.py"))
+    return [importlib.import_module(f"{package}.{name}") for name in names]
+
+
+def _plant(module, statement, functions):
+    """Swap a function's code in place, so that every name bound to it sees the fault."""
+    code = compile(ast.Module([statement], []), module.__file__, "exec")
+    if not isinstance(statement, ast.FunctionDef):
+        exec(code, vars(module))
+        return
+    (body,) = (c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == statement.name)
+    (function,) = (f for f in functions if _place(f.__code__) == _place(body))
+    function.__code__ = body
+
+
+def _place(code):
+    return code.co_filename, code.co_name, code.co_firstlineno
+
+
+def campaign(folders):
+    plugin = Campaign(folders)
+    paths = [path for folder in folders for path in TESTS[folder]]
+    options = ["-qq", "--capture=sys", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
+    if status := pytest.main([*paths, *options], plugins=[plugin]):
+        return status
+    print(*plugin.survivors, sep="\n")
+    print("\n| Folder | Faults | Caught | Share |\n|---|---|---|---|")
+    rows = [(folder, plugin.planted[folder], plugin.caught[folder]) for folder in folders]
+    rows.append(("all", plugin.planted.total(), plugin.caught.total()))
+    for name, planted, caught in rows:
+        print(f"| {name} | {planted:,} | {caught:,} | {caught / planted:.1%} |")
+    return int(plugin.caught.total() < TARGET * plugin.planted.total())
+
+
+def main(folders):
+    if unknown := set(folders) - set(TESTS):
+        sys.exit(f"unknown folder {unknown.pop()}; choose from {', '.join(TESTS)}")
+    root = Path(__file__).resolve().parents[2]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("spec", "impl", "checks", "src", "tests"):
+            shutil.copytree(root / name, Path(scratch, name), symlinks=True)
+        shutil.copy(root / "pyproject.toml", scratch)
+        threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+        environment = os.environ | threads | {"PYTHONPATH": str(Path(scratch, "src"))}
+        script = f"from tests.faults.mutants import campaign; raise SystemExit(campaign({folders}))"
+        return subprocess.call([sys.executable, "-c", script], cwd=scratch, env=environment)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or list(TESTS)))
