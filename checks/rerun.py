@@ -69,7 +69,7 @@ def _observe(ledger: Ledger, now: Judged) -> dict[str, Table]:
     study, contract = load_study(now.contract.study), now.run.contract
     complete = contract.tables.keys() <= now.tables.keys()
     run = stored_run(study, ledger, now, opened=complete)
-    tables = {}
+    tables: dict[str, Table] = {}
     if study.calibrate:
         tables |= ingest(contract, study.calibrate(replace(run, bank={})), "calibration")
     if complete:

@@ -47,7 +47,7 @@ def find_contract(name: str, ledger: Path) -> Contract:
 
 def find_inputs(needs: Mapping[str, Sequence[str]], ledger: Path) -> dict[str, bytes]:
     """The earlier objects that match, named `study.name`. Each is checked against its digest."""
-    inputs = {}
+    inputs: dict[str, bytes] = {}
     for study, patterns in needs.items():
         source = _holder(study, ledger)
         earlier = source.study(study)

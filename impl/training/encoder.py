@@ -22,7 +22,7 @@ def encode(entries: Tensor, tables: Tensor) -> Tensor:
     first_rows = torch.arange(0, cells * n * n, n, dtype=torch.int32, device=tables.device)
     rows = tables.int() + first_rows.view(cells, 1, n)
     sums: Tensor = _RowSums.apply(entries.flatten(0, 2).flatten(1), rows)  # type: ignore[no-untyped-call]
-    return sums.unflatten(1, entries.shape[-2:])
+    return torch.unflatten(sums, 1, entries.shape[-2:])
 
 
 class _RowSums(torch.autograd.Function):
@@ -32,7 +32,7 @@ class _RowSums(torch.autograd.Function):
     def forward(context: Any, weights: Tensor, rows: Tensor) -> Tensor:
         context.rows, context.size = rows.flatten(0, 1), len(weights)
         sums = embedding_bag(context.rows, weights.detach(), mode="sum")
-        return _transposed(sums.unflatten(0, rows.shape[:2]))
+        return _transposed(torch.unflatten(sums, 0, rows.shape[:2]))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:

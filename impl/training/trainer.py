@@ -37,8 +37,8 @@ class Forward:
         """Every short word's matrix in the first episodes, as `[cells, count, words, d, d]`."""
         if count not in self._contexts:
             tables = self.batch.tables[:, :, :count].transpose(1, 2).flatten(1, 2)
-            generators = self.stack.operators(tables).movedim(-1, 1).unflatten(1, (-1, 2))
-            self._contexts[count] = word_matrices(generators)
+            generators = self.stack.operators(tables).movedim(-1, 1)
+            self._contexts[count] = word_matrices(torch.unflatten(generators, 1, (-1, 2)))
         return self._contexts[count]
 
 
