@@ -6,7 +6,6 @@ sample and scaled up. `--full` runs the loop to the end (about 15 minutes) and c
 
 import argparse
 import itertools
-import os
 import time
 
 import numpy as np
@@ -14,8 +13,6 @@ import torch
 from aalpy.base import SUL
 from threadpoolctl import threadpool_limits
 from torch import nn
-
-os.environ["TQDM_DISABLE"] = "1"
 
 import neuralese
 from neuralese.impl.audits.surface.audit import Origin, audit_surface
@@ -103,7 +100,7 @@ def torch_loop(model, task, side, batch, *, whole_tree, seconds=float("inf")):
     levels = [(model.initial(), torch.tensor(task.starts))]
     for _ in range(side):
         levels.append(extend(*levels[-1]))
-    pieces = (torch.cat(part).split(max(1, batch >> side)) for part in zip(*levels, strict=True))
+    pieces = [torch.cat(part).split(max(1, batch >> side)) for part in zip(*levels, strict=True)]
     decisions, errors, start = 0, 0, time.process_time()
     for state, where in zip(*pieces, strict=True):
         for length in range(side + 1):

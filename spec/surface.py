@@ -12,7 +12,14 @@ class Step(Schema):
     state_name: str
     expected: str | None
     decided: str | None
-    margin: float
+    margin: float | None
+    """None where nothing is asked or a logit is not finite."""
+
+    @property
+    def shown_margin(self) -> str:
+        if self.margin is None:
+            return "-" if self.expected is None else "non-finite"
+        return f"{self.margin:.4g}"
 
 
 class Length(Schema):

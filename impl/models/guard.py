@@ -89,13 +89,19 @@ class Guarded:
 def evaluating(modules: list[nn.Module]) -> Iterator[None]:
     """Switch exactly these modules out of training mode, and back afterwards."""
     training = [module for module in modules if module.training]
-    for module in training:
-        module.training = False
+    _set_training(training, False)
     try:
         yield
     finally:
-        for module in training:
-            module.training = True
+        _set_training(training, True)
+
+
+def _set_training(modules: list[nn.Module], flag: bool) -> None:
+    for module in modules:
+        if "training" in vars(module):  # far faster than a module's __setattr__
+            vars(module)["training"] = flag
+        else:
+            module.training = flag
 
 
 def find_device(name: str) -> torch.device:

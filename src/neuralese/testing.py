@@ -50,7 +50,7 @@ def _explain(result: AuditResult) -> Iterator[str]:
         word = " ".join(result.witness.word)
         yield f"shortest witness: from state {result.trace[0].state_name}, the word {word}"
         yield f"  {_outcome(result.trace[-1])}"
-        yield "  margins along it: " + " ".join(f"{step.margin:.3g}" for step in result.trace)
+        yield "  margins along it: " + " ".join(step.shown_margin for step in result.trace)
     for step in result.entry_defects[:8]:
         yield f"entry defect at state {step.state_name}: {_outcome(step)}"
     yield f"near ties: {result.near_ties:,}"
@@ -60,4 +60,4 @@ def _explain(result: AuditResult) -> Iterator[str]:
 
 def _outcome(step: Step) -> str:
     decided = "a tie or non-finite logits" if step.decided is None else step.decided
-    return f"expected {step.expected}, got {decided} (margin {step.margin:.3g})"
+    return f"expected {step.expected}, got {decided} (margin {step.shown_margin})"

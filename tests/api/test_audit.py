@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import neuralese
+from neuralese.spec.surface import AuditResult
 from tests.impl.audits.surface.oracle import compiled
 
 TRAPDOOR = """
@@ -141,3 +142,12 @@ def test_minimize_separates_and_writes_without_overwriting(cli, tmp_path):
     assert cli("minimize", "t.json", "--separate", 0, 7).status == 2
     assert cli("minimize", "t.json", "--out", "t.json").status == 2
     assert neuralese.load_task("t.json").states == 7
+
+
+def test_overflow_is_counted_and_its_json_reads_back(cli):
+    arrays = compiled(neuralese.load_task("d4"))
+    np.savez("big.npz", **arrays | {"operators": arrays["operators"] * 2.0**25})
+    ran = cli("audit", "big.npz", "--dynamics", "linear", "--task", "d4", *RECTANGLE, "--json")
+    result = AuditResult.model_validate_json(ran.out)
+    assert (ran.err, result.errors, result.non_finite) == ("", 8 * 64, 8 * 64)
+    assert result.trace[-1].margin is None

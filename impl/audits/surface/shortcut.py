@@ -135,18 +135,21 @@ class _Shortcut:
         return layers
 
     def _leaves(
-        self, points: Singles, rows: Indices, doubts: Doubts, ideal: _Ideal
+        self, points: Singles, rows: Indices, doubts: Doubts, ideal: _Ideal, *, bound: bool = True
     ) -> Iterator[tuple[Indices, Doubts]]:
         """Split rows into parts, each with what its bound leaves in doubt."""
         cloud = points.take(rows, axis=1)
-        if min(len(doubts.suffixes), len(rows) // 2) > len(cloud):
+        if bound and min(len(doubts.suffixes), len(rows) // 2) > len(cloud):
             doubts = self.observers.narrow(doubts, cloud, ideal.targets(doubts))
+            # Where a bound clears next to nothing, the halves' bounds seldom repay their cost.
+            every = int(ideal.decisions.sum()) * (len(doubts.rivals) - 1)
+            bound = int(doubts.rivals.sum()) < 0.98 * every
         if len(rows) <= LEAF_ROWS or len(rows) * len(doubts.suffixes) <= LEAF_WORDS:
             yield rows, doubts
             return
         order = cloud[cloud.var(axis=1).argmax()].argpartition(len(rows) // 2)
         for half in np.array_split(rows[order], 2):
-            yield from self._leaves(points, half, doubts, ideal)
+            yield from self._leaves(points, half, doubts, ideal, bound=bound)
 
     def _settle(
         self,

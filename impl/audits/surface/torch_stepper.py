@@ -12,7 +12,7 @@ from neuralese.impl.models.interface import Model, State
 from neuralese.impl.models.states import count_rows, leaves, map_state, take
 
 PILOT_ROWS = 16
-BLOCK_BYTES = {"cpu": 2**20}
+CPU_BLOCK_BYTES = 2**22
 DEVICE_BLOCK_BYTES = 2**24
 BLOCK_SECONDS = 0.01
 """A call this short cannot touch much memory, however large the model's activations are."""
@@ -50,7 +50,7 @@ class TorchStepper:
 
     def children(self, states: State, letters: slice) -> State:
         chosen = np.arange(*letters.indices(self.letters))
-        copies = map_state(lambda part: part.expand(len(chosen), *part.shape).flatten(0, 1), states)
+        copies = map_state(lambda part: _repeated(part, len(chosen)), states)
         return self.step(copies, chosen.repeat(count_rows(states)))
 
     def step(self, states: State, letters: Indices) -> State:
@@ -79,7 +79,7 @@ class TorchStepper:
         states = take(self.initial(), slice(0, 1))
         states = self.step(states, np.zeros(1, dtype=np.int64))
         row_bytes = sum(part.nbytes for part in leaves(states)) + self.model.readout(states).nbytes
-        most = BLOCK_BYTES.get(leaves(states)[0].device.type, DEVICE_BLOCK_BYTES) * 2 // row_bytes
+        most = (CPU_BLOCK_BYTES if leaves(states)[0].is_cpu else DEVICE_BLOCK_BYTES) // row_bytes
         rows = PILOT_ROWS
         while True:
             block = take(states, np.zeros(rows, dtype=np.int64))
@@ -89,7 +89,14 @@ class TorchStepper:
             rows *= 2
 
     def _time(self, block: State, rows: int) -> float:
+        """In CPU time, which other programs on the machine do not inflate."""
         letters = np.arange(rows) % self.letters
-        start = time.perf_counter()
+        start = time.thread_time()
         self._planes(self.step(block, letters))
-        return time.perf_counter() - start
+        return time.thread_time() - start
+
+
+def _repeated(part: torch.Tensor, times: int) -> torch.Tensor:
+    if times <= len(part):  # a few plain copies are faster than a broadcast
+        return torch.cat([part] * times)
+    return part.expand(times, *part.shape).flatten(0, 1)

@@ -1,5 +1,6 @@
 """`audit`: the completion surface of a model on its task."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,7 +93,8 @@ def _defects(
 
 def _step(machine: Machine, letter: str | None, decision: Decision) -> Step:
     name = machine.state_names[decision.state] if machine.state_names else str(decision.state)
-    return Step(letter=letter, state_name=name, **decision._asdict())
+    margin = decision.margin if math.isfinite(decision.margin) else None
+    return Step(letter=letter, state_name=name, **decision._asdict() | {"margin": margin})
 
 
 def _scope(machine: Machine, surface: Surface) -> str:

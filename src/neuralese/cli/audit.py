@@ -117,7 +117,7 @@ def _summary(result: "AuditResult") -> Iterator[str]:
             f"shortest witness: from state {result.trace[0].state_name}, length {len(word)}: "
             + " ".join(word)
         )
-        if result.trace[-1].margin > 0:
+        if result.trace[-1].decided == result.trace[-1].expected:
             yield "the witness is a near tie: replayed alone, it rounds to the right class"
     yield (
         f"{'REFUTED' if result.errors else 'HOLDS'}: {result.errors:,} errors in "
@@ -154,16 +154,8 @@ def _number(value: float | None) -> str:
 
 def _steps(title: str, steps: "tuple[Step, ...]") -> Iterator[RenderableType]:
     rows = [
-        [step.letter or "", step.state_name, "-", "-", "-"]
-        if step.expected is None
-        else [
-            step.letter or "",
-            step.state_name,
-            step.expected,
-            step.decided or "(none)",
-            f"{step.margin:.4g}",
-        ]
-        for step in steps[-MOST_STEPS:]
+        [s.letter or "", s.state_name, s.expected or "-", s.decided or "-", s.shown_margin]
+        for s in steps[-MOST_STEPS:]
     ]
     yield title if len(steps) <= MOST_STEPS else f"{title} (the last {MOST_STEPS})"
     yield table("", ["letter", "task state", "expected", "decided", "margin"], rows)
