@@ -1,5 +1,6 @@
 """`report`."""
 
+import os
 from pathlib import Path
 
 from neuralese.api.ledgers import Location, open_ledger
@@ -7,7 +8,6 @@ from neuralese.reporting.findings import Findings, findings_of
 from neuralese.reporting.ledgers import LedgerView, ledger_view
 from neuralese.reporting.rendering import render
 from neuralese.reporting.saved import Reportable, read_result
-from neuralese.spec.base import Schema
 from neuralese.spec.errors import InputError
 from neuralese.spec.reports import Report
 
@@ -32,11 +32,15 @@ def report(
     _require_page(target)
     markdown = target.suffix.lower() in (".md", ".markdown")
     view: LedgerView | Findings
-    if isinstance(source, Schema) or (source is not None and Path(source).is_file()):
+    disagreements: tuple[str, ...] = ()
+    if isinstance(source, str | os.PathLike) and Path(source).is_file():
+        source = read_result(Path(source))
+    if isinstance(source, Reportable):
         if bundled or since is not None or signers is not None:
             raise InputError("--bundled, --since and --signers apply to a ledger, not to a result")
-        template, view, disagreements = "result", findings_of(_result(source)), tuple[str, ...]()
+        template, view = "result", findings_of(source)
     else:
+        _require_folder(source)
         ledger = open_ledger(source, bundled=bundled)
         if target.resolve().parent in ((ledger.path / p).resolve() for p in ("entries", "objects")):
             raise InputError(f"{target} lies among the ledger's own files; choose another folder")
@@ -58,12 +62,11 @@ def _require_page(target: Path) -> None:
         raise InputError(f"cannot write a report to {target}: its name must end in .html or .md")
 
 
-def _result(source: Location | Schema) -> Reportable:
-    if not isinstance(source, Schema):
-        return read_result(Path(source))
-    if not isinstance(source, Reportable):
+def _require_folder(source: object) -> None:
+    if not isinstance(source, str | os.PathLike | None):
         raise InputError(
             f"there is no report for a {type(source).__name__}: give a ledger's folder, "
             "a certificate, or the result of audit, certify, check or depth"
         )
-    return source
+    if source is not None and not Path(source).exists():
+        raise InputError(f"no ledger or result at {source}")

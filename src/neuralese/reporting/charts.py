@@ -14,6 +14,7 @@ MOST_CURVES = 6
 _MOST_POINTS = 600
 _MOST_MARKERS = 48
 _TICK_GAP = 34
+_LARGEST = 1e300
 _SHADES = 4
 _MOST_HEAT_SIDE = 33
 
@@ -69,7 +70,10 @@ def line_chart(
     kind: Literal["rates", "amounts", "margins"] = "rates",
 ) -> LineChart:
     """Rates are plotted from 0 to 1, and the others on a range that holds 0. Each x is whole."""
-    finite = {name: [p for p in points if math.isfinite(p[1])] for name, points in series.items()}
+    finite = {
+        name: [(x, max(-_LARGEST, min(_LARGEST, y))) for x, y in points if math.isfinite(y)]
+        for name, points in series.items()
+    }
     xs = sorted({x for points in series.values() for x, _ in points})
     ys = [y for points in finite.values() for _, y in points]
     levels = (
@@ -100,7 +104,9 @@ def heat_map(title: str, errors: Mapping[tuple[int, int], int]) -> HeatMap:
     histories, horizons = (axis[:: -math.ceil(len(axis) / _MOST_HEAT_SIDE)][::-1] for axis in axes)
     worst = math.log(max(2, *errors.values()))
     cells = {
-        place: HeatCell(count, 1 + int((_SHADES - 1) * math.log(count) / worst) if count > 0 else 0)
+        place: HeatCell(
+            count, 1 + round((_SHADES - 1) * math.log(count) / worst) if count > 0 else 0
+        )
         for place, count in errors.items()
     }
     rows = [(row, [cells.get((row, column)) for column in horizons]) for row in histories]

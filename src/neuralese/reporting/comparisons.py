@@ -88,10 +88,11 @@ def _measure(
 
 
 def _groups(counterpart: Counterpart, measured: Judged) -> Iterator[tuple[Key, float]]:
+    """Nothing where the rows give no value, such as the earliest failure when none fails."""
     try:
         series = evaluate(counterpart.value, measured.contract, measured.tables)
-    except (MissingRowsError, NonFiniteError) as error:
-        raise InputError(f"column {counterpart.column}: {error}") from error
+    except (MissingRowsError, NonFiniteError):
+        return
     keys = [series.keys[name].values for name in _by(counterpart.value)]
     for value, *group in zip(series.values, *keys, strict=True):
         yield _plain([*counterpart.row, *group]), float(value)
@@ -110,7 +111,7 @@ def _figure(printed: str, ours: float | None, kind: object) -> Figure:
     if ours is None:
         return Figure(printed, None, differs=False)
     counted = kind in ("count", "integer")
-    shown = f"{ours:.4f}" if 0.001 <= abs(ours) < 1000 else f"{ours:.3g}"
+    shown = f"{ours:.4f}" if ours == 0 or 0.001 <= abs(ours) < 1000 else f"{ours:.3g}"
     if ours.is_integer() and (counted or printed.isdigit()):
         shown = f"{ours:.0f}"
     try:

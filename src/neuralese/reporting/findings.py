@@ -25,6 +25,7 @@ class Span:
     tone: Tone
     known: str
     lengths: str
+    width: int
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,13 @@ def _audit(result: AuditResult) -> Findings:
     witness, longest = result.witness, result.history + result.horizon
     right = len(witness.word) - 1 if witness else longest
     errors = {(cell.history, cell.horizon): cell.errors for cell in result.cells}
-    wrong = [(row.length, 100 * row.errors / row.words) for row in result.lengths if row.words]
+    wrong = [(row.length, 100 * row.errors / row.words) for row in result.lengths[1:] if row.words]
     least = [(row.length, row.least_margin) for row in result.lengths]
     curves = [
         *_curve("Margin along the witness", enumerate(step.margin for step in result.trace)),
         *_curve("Least margin by length", least, x_label="word length"),
     ]
-    if result.errors and wrong:
+    if witness and wrong:
         title = "Wrong words by length"
         curves.append(line_chart(title, {"": wrong}, "word length", "% of words", "amounts"))
     return Findings(
@@ -135,10 +136,11 @@ def _certificate(certificate: Certificate) -> Findings:
     return Findings(
         title="Certificate",
         tone="indeterminate",
-        headline=f"It states that the model is right at {_lengths(certificate.proved_depth)}. "
-        "It was not checked here, because that takes the model and the task: "
-        "run neuralese check.",
-        bracket=_bracket(certificate.proved_depth, None, "Stated to be right", "Not covered"),
+        headline="Not checked here: that takes the model, the task and neuralese check. "
+        f"It states that every word of {_lengths(certificate.proved_depth)} is decided rightly.",
+        bracket=_bracket(
+            certificate.proved_depth, None, "Stated to be right", "Not covered", "indeterminate"
+        ),
         facts={
             "method": certificate.proof.method,
             "dynamics": certificate.dynamics,
@@ -176,25 +178,27 @@ def _depth(result: DepthAudit) -> Findings:
 
 
 def _headline(right: Depth, witness: Witness | None, entry_errors: int) -> str:
-    parts = [f"Right on every word of {_lengths(right)}"] if right else []
-    if witness:
-        parts.append(f"wrong on a word of length {len(witness.word):,}")
+    parts = [f"Wrong on a word of length {len(witness.word):,}."] if witness else []
     if entry_errors:
-        parts.append(f"wrong before any letter, from {entry_errors:,} of the starts")
-    sentence = "; ".join(parts) or "No length is shown right, and no word wrong"
-    return f"{sentence[0].upper()}{sentence[1:]}."
+        parts.append(f"Wrong before any letter, from {entry_errors:,} of the starts.")
+    if right:
+        parts.append(f"Right on every word of {_lengths(right)}.")
+    return " ".join(parts) or "No length is shown to be right, and no word to be wrong."
 
 
-def _bracket(right: Depth, witness: Witness | None, shown: str, unknown: str) -> list[Span]:
-    spans = [Span("pass", shown, _lengths(right))] if right else []
+def _bracket(
+    right: Depth, witness: Witness | None, shown: str, unknown: str, tone: Tone = "pass"
+) -> list[Span]:
     if right == "all":
-        return spans
+        return [Span(tone, shown, _lengths(right), 1)]
+    spans = [Span(tone, shown, _lengths(right), right)] if right else []
     if witness is None:
-        return [*spans, Span("indeterminate", unknown, f"length {right + 1:,} and over")]
+        beyond = Span("indeterminate", unknown, f"length {right + 1:,} and over", right // 3 + 1)
+        return [*spans, beyond]
     broken = len(witness.word)
-    if broken > right + 1:
-        spans.append(Span("indeterminate", unknown, _lengths(broken - 1, right + 1)))
-    return [*spans, Span("fail", "Broken", _lengths(broken, broken))]
+    if (gap := broken - right - 1) > 0:
+        spans.append(Span("indeterminate", unknown, _lengths(broken - 1, right + 1), gap))
+    return [*spans, Span("fail", "Broken", _lengths(broken, broken), 1)]
 
 
 def _lengths(last: Depth, first: int = 1) -> str:

@@ -16,6 +16,7 @@ from neuralese.spec.contract import TableSpec
 
 MOST_PICTURES = 12
 _DEPTH_NAMES = ("depth", "length", "prefix", "repeats", "tokens")
+_ARM_NAMES = ("arm", "model", "mode", "method")
 _MOST_LEVELS = 16
 
 
@@ -31,8 +32,10 @@ class Plotted:
 
 
 def plots(judged: Judged) -> Iterator[Plotted]:
-    for name, table in judged.tables.items():
-        spec = judged.contract.tables[name]
+    """The pictures of each table that has any, with those of positive controls last."""
+    specs = judged.contract.tables
+    for name in sorted(judged.tables, key=lambda name: specs[name].stage == "calibration"):
+        table, spec = judged.tables[name], specs[name]
         curves = list(islice(_depth_curves(table, spec), MOST_PICTURES + 1))
         maps = list(islice(_heat_maps(table, spec), MOST_PICTURES + 1))
         if curves or maps:
@@ -41,25 +44,33 @@ def plots(judged: Judged) -> Iterator[Plotted]:
 
 
 def _depth_curves(table: Table, spec: TableSpec) -> Iterator[LineChart]:
-    """The mean of each rate by depth: a curve per level of the first factor, a chart per rest."""
+    """The mean of each rate by depth: a curve per level of one factor, a chart per the rest."""
     depth = _whole_column(table, *_DEPTH_NAMES)
     if depth is None or len(table[depth].levels) < 2:
         return
     factors = _factors(table, spec, depth)
-    lines = factors[:1] if factors and len(table[factors[0]].levels) <= MOST_CURVES else []
-    facets = factors[len(lines) :]
-    for rate, kind in spec.columns.items():
-        if kind not in ("fraction", "boolean") or is_design(rate, spec):
-            continue
-        charts: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
-        labels = [_label(lines, [level]) for level in table[lines[0]].levels] if lines else [""]
-        for key, total, rows in _totals(table, [*factors, depth], rate):
-            curves = charts[_label(facets, key[len(lines) : -1])]
-            for label in labels:
-                curves.setdefault(label, [])
-            curves[_label(lines, key[: len(lines)])].append((key[-1], total / rows))
+    drawable = [name for name in factors if len(table[name].levels) <= MOST_CURVES]
+    lines = sorted(drawable, key=lambda name: name.lower() not in _ARM_NAMES)[:1]
+    facets = [name for name in factors if name not in lines]
+    labels = [_label(lines, [level]) for level in table[lines[0]].levels] if lines else [""]
+    for rate in _rates(table, spec):
+        charts: dict[str, dict[str, list[Point]]] = {}
+        for key, total, rows in _totals(table, [*facets, *lines, depth], rate):
+            title, label = _label(facets, key[: len(facets)]), _label(lines, key[len(facets) : -1])
+            curves = charts.setdefault(title, {label: [] for label in labels})
+            curves[label].append((key[-1], total / rows))
         for title, curves in charts.items():
-            yield line_chart(title, curves, depth, f"mean {rate}")
+            yield line_chart(f"{rate}: {title}" if title else rate, curves, depth, f"mean {rate}")
+
+
+def _rates(table: Table, spec: TableSpec) -> list[str]:
+    """The measured shares that vary or, if none does, the first."""
+    rates = [
+        name
+        for name, kind in spec.columns.items()
+        if kind in ("fraction", "boolean") and not is_design(name, spec)
+    ]
+    return [name for name in rates if len(table[name].levels) > 1] or rates[:1]
 
 
 def _heat_maps(table: Table, spec: TableSpec) -> Iterator[HeatMap]:
@@ -85,8 +96,8 @@ def _factors(table: Table, spec: TableSpec, *axes: str) -> list[str]:
     """The columns that name conditions. Seeds and items are pooled."""
     return [
         name
-        for name, kind in spec.columns.items()
-        if (kind == "text" or isinstance(kind, tuple))
+        for name in spec.key or spec.columns
+        if (spec.columns[name] == "text" or isinstance(spec.columns[name], tuple))
         and name not in ("seed", *axes)
         and 1 < len(table[name].levels) <= _MOST_LEVELS
     ]
