@@ -12,7 +12,8 @@ from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
 from neuralese.spec.proofs import ClaimCheck, ClaimId, Counterexample, Finding
 
-CASES_PER_TURN = 100
+FIRST_TURN = 40
+CASES_PER_TURN = 150
 TURNS_IF_VACUOUS = 3
 """A short budget is stretched this far before a search is called vacuous."""
 
@@ -46,18 +47,22 @@ def search_for(
     """Search in turns until time is up or each is refuted. Every claim gets at least one turn."""
     searches = {name: Search(load_claim(name), dropped) for name in names}
     random, deadline = Random(seed), time.monotonic() + seconds
-    with scratch_storage(), progress("hunting", math.ceil(seconds), "s") as advance:
+
+    def seconds_left() -> int:
+        return max(0, math.ceil(deadline - time.monotonic()))
+
+    shown = math.ceil(seconds)
+    with scratch_storage(), progress("hunting", shown, "s") as advance:
         for turn in count():
             open_searches = [search for search in searches.values() if search.found is None]
-            if time.monotonic() > deadline and turn > 0:
+            if not seconds_left():
                 open_searches = [s for s in open_searches if s.vacuous and turn < TURNS_IF_VACUOUS]
             if not open_searches:
                 break
             for search in open_searches:
-                started = time.monotonic()
-                if started < deadline or search.vacuous:
-                    search.run(CASES_PER_TURN, random, shrink=True)
-                    advance(max(0, min(time.monotonic(), deadline) - started))
+                if seconds_left() or search.vacuous:
+                    search.run(CASES_PER_TURN if turn else FIRST_TURN, random, shrink=True)
+                    advance(shown - (shown := seconds_left()))
     return {name: search.finding() for name, search in searches.items()}
 
 
