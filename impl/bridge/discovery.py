@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuralese.impl.bridge.equations import Abstraction, through
-from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.machines.machine import Machine
 from neuralese.impl.machines.quotient import minimal_quotient
 
 
@@ -16,29 +16,14 @@ def discover(task: Machine, letters: Collection[str] | None = None) -> Abstracti
     The history may have used any letter, so every state that the whole alphabet reaches is kept.
     """
     whole = minimal_quotient(task)
-    blocks, scope = whole.block_of, np.arange(task.letters)
-    if letters is not None:
-        scope = np.unique(task.encode(letters))
-        narrowed = replace(
-            whole.machine,
-            alphabet=task.spell(scope),
-            transitions=whole.machine.transitions[scope],
-            starts=np.arange(whole.machine.states),
-        )
-        blocks = through(minimal_quotient(narrowed).block_of, blocks)
-    return _numbered(task, blocks, scope)
-
-
-def _numbered(task: Machine, blocks: Indices, scope: Indices) -> Abstraction:
-    """Number the blocks by their lowest states, so that no algorithm's order enters a file."""
-    found, first = np.unique(blocks, return_index=True)
-    lowest = np.sort(first[found != UNDEFINED])
-    class_of = through(np.argsort(blocks[lowest]), blocks)
-    quotient = Machine(
-        task.spell(scope),
-        through(class_of, task.transitions[np.ix_(scope, lowest)]),
-        task.observations[lowest],
-        class_of[task.starts],
-        task.class_names,
+    if letters is None:
+        return Abstraction(whole.block_of, whole.machine)
+    scope = np.unique(task.encode(letters))
+    narrowed = replace(
+        whole.machine,
+        alphabet=task.spell(scope),
+        transitions=whole.machine.transitions[scope],
+        starts=np.arange(whole.machine.states),
     )
-    return Abstraction(class_of, quotient)
+    coarser = minimal_quotient(narrowed)
+    return Abstraction(through(coarser.block_of, whole.block_of), coarser.machine)

@@ -16,7 +16,7 @@ from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.check import locate, objection
 from neuralese.impl.certificates.rounding import Mask
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.spec.certificate import Certificate, Cones
+from neuralese.spec.certificate import Certificate, Closure, Regions
 from neuralese.spec.checkpoint import CertifiedSource, TranslatorSize
 
 
@@ -38,7 +38,9 @@ class Translator:
         """The translator of a model whose certificate holds now, at every depth."""
         if reason := objection(certificate, model, machine):
             raise Withheld("stale_certificate", reason)
-        if certificate.proved_depth != "all" or isinstance(certificate.proof, Cones):
+        if certificate.proved_depth != "all" or not isinstance(
+            certificate.proof, Closure | Regions
+        ):
             raise Withheld(
                 "no_regions",
                 f"the certificate covers {certificate.proved_depth} letters from a start; "

@@ -19,7 +19,12 @@ title = "Two seeds are proved"
 seeds = [1, 2]
 [tables.proofs]
 rows = 2
-columns = { arm = "text", seed = "seed", task = "text", certified = "boolean", parameters = "count" }
+[tables.proofs.columns]
+arm = "text"
+seed = "seed"
+task = "text"
+certified = "boolean"
+parameters = "count"
 [[gates]]
 id = "both"
 layer = "scientific"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
@@ -144,9 +144,7 @@ def contenders(run: Run[AllDepths]) -> list[Contender]:
         else:
             found.append(Contender.of(cell.arm, seed, family))
         if cell.arm == "projective":
-            found.append(
-                Contender.of("decode_label_reembed", seed, family.with_dynamics("retract"))
-            )
+            found.append(Contender.of("decode_label_reembed", seed, _reembedding(family)))
     for seed, stack in layers.items():
         found.append(Contender("non_recurrent", seed, _count(stack), partial(_unrolled, stack)))
     return found
@@ -163,6 +161,12 @@ def compiled(chart: int) -> Contender:
     return Contender.of("compiled", chart, Family(architecture, weights))
 
 
+def distinct_tables(tables: Indices) -> Indices:
+    """Each permutation in `tables[..., 8]`, once."""
+    rows = tables.reshape(-1, STATES)
+    return rows[np.unique(rows @ STATES ** np.arange(STATES), return_index=True)[1]]
+
+
 def _arm(fit: Fit, curriculum: Curriculum) -> Arm:
     return Arm(fit.architecture, fit.recipe, curriculum)
 
@@ -174,6 +178,23 @@ def _anchor_distance(forward: Forward) -> Tensor:
 
 def _unsaturation(forward: Forward) -> Tensor:
     return (1 - forward.states[-1].square()).mean((1, 2))
+
+
+def _reembedding(family: Family) -> Family:
+    """Decode after each letter, and go on from that label's mean state after a training letter.
+
+    A projective model's own embeddings would be a straw man: some decode as another label.
+    """
+    tables = _square_letters()
+    model = family.bind(tables)
+    states = model.settle(model.starts @ model.operators.mT)
+    means = torch.stack([states[torch.tensor(tables == label)].mean(0) for label in range(STATES)])
+    return replace(family, weights=family.weights | {"embedding": means}).with_dynamics("retract")
+
+
+@cache
+def _square_letters() -> Indices:
+    return distinct_tables(conjugates(SQUARE))
 
 
 def _soft(family: Family, tables: Indices) -> OperatorModel:

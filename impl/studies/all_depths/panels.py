@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
+from neuralese.impl.arrays.model import Floats
 from neuralese.impl.audits.patches import operator_patches, state_patches
 from neuralese.impl.audits.rollouts import Rollout, episode_alphabets
 from neuralese.impl.audits.transports import Pairs, transports
@@ -91,7 +92,7 @@ def crossings(
     sent, resumed = _midway(source, bank), _midway(target, bank)
     latents = sent.vectors.cpu().numpy()
     classes = reader.read(latents)
-    states: Mapping[str, tuple[Indices, np.ndarray]] = {
+    states: Mapping[str, tuple[Indices, Floats]] = {
         "matched": _written(writer, classes),
         "mismatched_reader": _written(writer, stranger.read(latents)),
         "mismatched_writer": _written(stranger, classes),
@@ -105,7 +106,7 @@ def crossings(
         yield {"translator": translator, "admitted": admitted.mean(), "accuracy": right.mean()}
 
 
-def _written(translator: Translator, classes: Indices) -> tuple[Indices, np.ndarray]:
+def _written(translator: Translator, classes: Indices) -> tuple[Indices, Floats]:
     return classes, np.stack([translator.write(label) for label in range(STATES)])[classes]
 
 

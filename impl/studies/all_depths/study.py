@@ -13,6 +13,7 @@ from neuralese.impl.studies.all_depths.arms import (
     arms,
     compiled,
     contenders,
+    distinct_tables,
     train_non_recurrent,
 )
 from neuralese.impl.studies.all_depths.proofs import Proved, examine, prove
@@ -98,7 +99,7 @@ def _bridge(
 
 def _curricula(settings: AllDepths) -> Iterator[Row]:
     for name, arm in arms(settings).items():
-        tables = np.unique(arm.curriculum.tables.reshape(-1, STATES), axis=0)
+        tables = distinct_tables(arm.curriculum.tables)
         fixed = int((tables == np.arange(STATES)).sum())
         longest = max(arm.recipe.lengths)
         yield {"arm": name, "permutations": len(tables), "fixed_points": fixed, "longest": longest}

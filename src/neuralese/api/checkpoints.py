@@ -12,7 +12,7 @@ from neuralese.impl.bridge.files import LatentLike, read_checkpoint, read_latent
 from neuralese.impl.bridge.translator import Translator
 from neuralese.impl.bridge.withholding import Withheld
 from neuralese.impl.certificates.check import read_certificate
-from neuralese.impl.machines.load import TaskLike, read_task
+from neuralese.impl.machines.load import TaskLike, load_task
 from neuralese.impl.machines.machine import listing
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.certificate import Certificate
@@ -44,7 +44,7 @@ def checkpoint_save(
     if latent is not None and (word is not None or start is not None):
         raise InputError("give --latent, or --word and --start, not both")
     try:
-        bridge = Bridge.declared(read_task(task), _scope(scope, horizon))
+        bridge = Bridge.declared(load_task(task), _scope(scope, horizon))
         translator = _translator(bridge, model, certificate, dynamics, letters, classes)
         if latent is None:
             return _kept(bridge.save_history(start, _names(word), translator), out)
@@ -80,7 +80,7 @@ def checkpoint_resume(
         raise InputError("there is no checkpoint to resume; a withheld save has none")
     saved = checkpoint if isinstance(checkpoint, Checkpoint) else read_checkpoint(Path(checkpoint))
     try:
-        bridge = Bridge.restored(read_task(task), saved)
+        bridge = Bridge.restored(load_task(task), saved)
         translator = _translator(bridge, model, certificate, dynamics, letters, classes)
         return _kept(bridge.resume(saved.quotient_class, _names(word), interface, translator), out)
     except Withheld as withheld:
