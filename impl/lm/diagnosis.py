@@ -40,7 +40,7 @@ def permutation_p(scores: Floats) -> float:
 def metadata(problems: Problems) -> Floats:
     """Start and depth together, one-hot: what can be known without reading the rule."""
     cells = (problems.word.shape[1] + 1) * STATES
-    return np.eye(cells)[problems.depth * STATES + problems.start]
+    return np.eye(cells).take(problems.depth * STATES + problems.start, axis=0)
 
 
 def clustered_interval(values: Floats) -> tuple[float, float, float]:

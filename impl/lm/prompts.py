@@ -97,7 +97,7 @@ def encode(backbone: Backbone, texts: Sequence[str], blocks: range) -> Prompts:
     count, longest = padded.shape
     kept: list[Tensor] = []
     with progress("prompts", count, "prompts") as advance:
-        for rows in lengths.argsort(stable=True).split(BATCH):
+        for rows in torch.split(lengths.argsort(stable=True), BATCH):
             length = int(lengths[rows].max())
             found = _capture(backbone, padded[rows, :length], blocks)
             kept = kept or [

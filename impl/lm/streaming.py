@@ -33,14 +33,14 @@ class StreamingModel:
         return self.workspace.begin(self.prompts[self.starts].run())
 
     def step(self, state: Tensor, actions: Tensor) -> Tensor:
-        batches = zip(state.split(BATCH), actions.split(BATCH), strict=True)
+        batches = zip(torch.split(state, BATCH), torch.split(actions, BATCH), strict=True)
         moved = [self.workspace.look_up(rows, self.prompts[STATES + at])[0] for rows, at in batches]
         return torch.cat(moved)
 
     def readout(self, state: Tensor) -> Tensor:
         """The logits of the six number words."""
         logits = []
-        for rows in state.split(BATCH):
+        for rows in torch.split(state, BATCH):
             direct = np.zeros(len(rows), dtype=np.int64)
             logits.append(self.queries.logits(self.workspace.injection(rows), direct, direct))
         return torch.cat(logits)[:, :STATES]

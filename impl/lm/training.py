@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 from torch.nn.utils import get_total_norm
@@ -117,5 +118,5 @@ class _Lesson:
         looking = -(torch.cat(attended) + _LEAST_WEIGHT).log().mean()
         return [cross_entropy(named, self._tensor(paths[reached])), looking]
 
-    def _tensor(self, values: Indices) -> Tensor:
+    def _tensor(self, values: ArrayLike) -> Tensor:
         return torch.as_tensor(values, device=self.source.schedule.device)

@@ -1,6 +1,7 @@
 """The trainable workspaces. Each learns about a problem only from the backbone's activations."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import torch
@@ -61,7 +62,7 @@ class Workspace(nn.Module, ABC):
 
     @torch.no_grad()
     def final_states(self, source: Source, *, feedback: bool = True) -> Tensor:
-        batches = torch.arange(len(source)).split(BATCH)
+        batches = torch.split(torch.arange(len(source)), BATCH)
         traces = (self.trace(source[rows], feedback=feedback) for rows in batches)
         return torch.cat([trace.states[:, -1] for trace in traces])
 
@@ -162,12 +163,11 @@ class StreamingWorkspace(LookupWorkspace):
 
 def new_workspace(kind: Kind, hidden: int, seed: int = 0) -> Workspace:
     """An untrained workspace for a backbone of that width."""
-    builders = {
+    builders: dict[Kind, Callable[[int], Workspace]] = {
         "paper": PaperWorkspace,
         "counting": CountingWorkspace,
         "streaming": StreamingWorkspace,
     }
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        workspace: Workspace = builders[kind](hidden)
-    return workspace
+        return builders[kind](hidden)
