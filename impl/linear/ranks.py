@@ -96,7 +96,7 @@ class _Staircase:
         self.operators = operators
         self.candidates = rows
         self.rank = 0
-        self._room = np.empty_like(operators[0])
+        self._room: Array = np.empty_like(operators[0])
 
     @property
     def basis(self) -> Array:
