@@ -85,6 +85,12 @@ def faults(session):
 
 
 @nox.session(default=False)
+def mutants(session):
+    """Plant faults in a copy of the mathematics and the gate evaluator, and count those caught."""
+    python(session, "-m", "tests.faults.mutants", *session.posargs)
+
+
+@nox.session(default=False)
 def benchmarks(session):
     """Run the scripts in benchmarks/ that are named, such as `-- audit ledger`."""
     python(session)

@@ -36,6 +36,7 @@ for seed, model in models.items():
     audits["long"][seed] = neuralese.audit(adapted, task, history=8, horizon=8)
     print(f"seed {seed}, shortest failing word: {audits['long'][seed].witness}")
 
-for gate in neuralese.record(STUDY, audits).gates:
+drawn = {f"seed-{s}.json": audit.model_dump_json().encode() for s, audit in audits["long"].items()}
+for gate in neuralese.record(STUDY, audits, artifacts=drawn).gates:
     print(f"{gate.id}: {gate.outcome}, {gate.detail}")
 neuralese.report(out="report.html")
