@@ -27,8 +27,8 @@ from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import Control, Insertion, LoopAudit, LoopReport, LoopRow, Reveal
 from neuralese.spec.witness import Witness
 
-SUFFIXES_PER_LENGTH = 256
-LONGEST_SUFFIX = 64
+WIDEST_SUFFIXES = 2**12
+LONGEST_SUFFIX = 32
 MOST_LOOPS = 1024
 GAIN_OPERATIONS = 2**28
 """Cases times the cube of the dimension: gains of a wide state are taken on fewer cases."""
@@ -41,14 +41,16 @@ def audit_loops(
     repeats: Sequence[int],
     history: int,
     horizon: int,
+    width: int,
 ) -> LoopAudit:
     """`loops` is how many to derive from the task, or the words themselves."""
     repeats = ascending("repeats", repeats, 1, LONGEST_WORD)
     history = whole("history", history, 0, LONGEST_WORD)
     horizon = whole("horizon", horizon, 0, LONGEST_SUFFIX)
+    width = whole("width", width, 1, WIDEST_SUFFIXES)
     machine = request.minimal
     chosen = _choose(machine, loops)
-    suffixes = Suffixes.sampled(machine.letters, horizon, SUFFIXES_PER_LENGTH, request.rng)
+    suffixes = Suffixes.sampled(machine.letters, horizon, width, request.rng)
     lengths = [history + len(loop.word) * repeats[-1] for loop in chosen]
     whole("the longest word", max(lengths), 0, LONGEST_WORD)
     require_room(

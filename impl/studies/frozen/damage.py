@@ -83,6 +83,6 @@ class Damage:
         first = int(seen.first_wrong[0])
         start, history = divmod(case, len(histories))
         return (
-            f"start {start}, history {histories[history] or 'empty'}, "
+            f"start {start}, history {histories[history]}, "
             f"suffix {spell(suffixes.words[first]) or 'empty'}, margin {seen.margins[0, first]:.3g}"
         )

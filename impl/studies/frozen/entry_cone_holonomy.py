@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import torch
 from pydantic import PositiveInt
 
 from neuralese.impl.audits.geometry import unit
@@ -30,6 +31,9 @@ from neuralese.impl.studies.study import Bank, Row, Study, Tables, labelled, mer
 from neuralese.impl.training.family import Family
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import letters
+
+HISTORIES = ("FF", *ELEMENTS[1:])
+"""One for each element. None is empty, so that an entry defect is not taken for drift."""
 
 CONTROLS = {"identity": "", "RR": "RR", "FR": "FR", "FRRR": "FRRR"}
 """The element that each matched word acts as."""
@@ -69,12 +73,9 @@ def observe(family: Family, design: Design, episodes: Indices) -> Tables:
 
 def _bases(start: Rollout) -> Rollout:
     """Each start after one history per element, as row `8 * start + element`."""
-    ends = [start.after(letters(history)) for history in ELEMENTS]
-    rows = start.take(np.arange(STATES).repeat(len(ends)))
-    vectors = rows.vectors.clone()
-    for index, end in enumerate(ends):
-        vectors[index :: len(ends)] = end.vectors
-    return replace(rows, state=vectors, truth=np.column_stack([end.truth for end in ends]).ravel())
+    ends = [start.after(letters(history)) for history in HISTORIES]
+    vectors = torch.stack([end.vectors for end in ends], dim=1).flatten(0, 1)
+    return replace(start, state=vectors, truth=np.column_stack([end.truth for end in ends]).ravel())
 
 
 def _entry(subject: Subject, start: Rollout, horizon: int) -> Iterator[Row]:
@@ -125,7 +126,7 @@ def _loops(subject: Subject, base: Rollout, design: Design) -> Iterator[Row]:
         lengths = range(0, (most + 1) * len(relation), len(relation))
         for tokens, end in zip(lengths, base.along(letters(relation * most), lengths), strict=True):
             damage = Damage.of(subject, end, design.horizon)
-            witness = damage.witness(end, ELEMENTS)
+            witness = damage.witness(end, HISTORIES)
             yield {"relation": relation, "tokens": tokens, "witness": witness} | damage.row()
 
 

@@ -53,6 +53,7 @@ def loops(
     repeats: Sequence[int] = (1, 2, 4, 8, 16, 32),
     history: int = 6,
     horizon: int = 4,
+    width: int = 32,
     samples: int = 256,
     seed: int = 0,
     confidence: float = CONFIDENCE,
@@ -64,6 +65,7 @@ def loops(
     """Repeat words that change nothing in the task, and see what they change in the model.
 
     `loops` is how many to derive from the task, or a list of words, each a list of letters.
+    Of the suffixes of each length, at most `width` are tried.
     """
     from neuralese.impl.audits.sampled.loops import audit_loops  # its graph search is slow to load
 
@@ -71,7 +73,7 @@ def loops(
         model, task, dynamics=dynamics, device=device, letters=letters, classes=classes
     )
     request = Request(subject, samples, seed, confidence)
-    return audit_loops(request, loops, repeats, history, horizon)
+    return audit_loops(request, loops, repeats, history, horizon, width)
 
 
 def patch(

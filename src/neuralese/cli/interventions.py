@@ -89,6 +89,7 @@ def loops(
     repeats: Numbers = (1, 2, 4, 8, 16, 32),
     history: int = 6,
     horizon: int = 4,
+    width: int = 32,
     samples: int = 256,
     seed: Seed = 0,
     confidence: Confidence = 0.95,
@@ -112,6 +113,8 @@ def loops(
         Letters before the loop.
     horizon
         The longest suffix after it.
+    width
+        The most suffixes of one length; beyond that they are sampled.
     samples
         Histories per loop.
     """
@@ -122,6 +125,7 @@ def loops(
         repeats=repeats,
         history=history,
         horizon=horizon,
+        width=width,
         samples=samples,
         seed=seed,
         confidence=confidence,
