@@ -22,8 +22,9 @@ class _Stepper:
         self.dtype = arrays.dtype
         self.epsilon = float(np.finfo(self.dtype).eps)
         self.seconds = 1e-9 * (10 + arrays.dimension + len(arrays.readout) + multiplications / 30)
-        width = max(arrays.dimension, len(arrays.readout))
-        self.rows = max(64, BLOCK_BYTES // (width * self.dtype.itemsize))
+        # Narrow models get blocks that fit the cache, wide ones enough rows for a fast product.
+        fitting = BLOCK_BYTES / (max(arrays.dimension, len(arrays.readout)) * self.dtype.itemsize)
+        self.rows = int(max(fitting, min(512, 8 * fitting), 16))
         self._initial = arrays.initial
         self._reach: Floats = np.abs(arrays.readout).max(axis=0)
         self._least: float = float(np.finfo(self.dtype).tiny * (1 + self._reach.sum()))

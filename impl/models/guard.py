@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -119,12 +120,15 @@ def _attributes(model: object) -> dict[str, Any]:
     return dict(getattr(model, "__dict__", {}))
 
 
+def _items(value: object) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def _held(model: object, kind: type) -> list[Any]:
     """The model, its attributes and the items of its containers, where they are of that kind."""
-    found = [model]
-    for value in _attributes(model).values():
-        items = value.values() if isinstance(value, dict) else value
-        found.extend(items if isinstance(value, dict | list | tuple) else [value])
+    found = [model, *(item for value in _attributes(model).values() for item in _items(value))]
     found.extend([item.__self__ for item in found if isinstance(item, MethodType)])
     return [item for item in found if isinstance(item, kind)]
 
@@ -148,7 +152,12 @@ def _on_device(model: object, device: torch.device) -> object:
 
 def _require_finite(model: object) -> None:
     """Parameters must be finite. Other tensors may hold infinities, as attention masks do."""
-    others = [item for item in _attributes(model).items() if isinstance(item[1], Tensor)]
+    others = [
+        (name, torch.tensor(item.flatten()) if isinstance(item, np.ndarray) else item)
+        for name, value in _attributes(model).items()
+        for item in _items(value)
+        if isinstance(item, Tensor) or (isinstance(item, np.ndarray) and item.dtype.kind == "f")
+    ]
     for root in _held(model, nn.Module):
         others.extend([*root.named_parameters(), *root.named_buffers()])
     for name, tensor in others:

@@ -50,8 +50,8 @@ def audit_surface(
 ) -> Surface:
     """Decide every history up to `history` followed by every suffix up to `horizon`."""
     _require_request(history, horizon, estimands, budget)
-    machine = subject.machine
-    stepper = fastest_stepper(subject) if origin is None else own_stepper(subject)
+    machine, history, horizon = subject.machine, int(history), int(horizon)
+    stepper = (fastest_stepper if origin is None else own_stepper)(subject, history + horizon)
     task_states = machine.starts if origin is None else np.asarray(origin.task_states)
     scope = Scope(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
     softs = [name for name in get_args(soft.Soft) if name in estimands]
@@ -85,7 +85,7 @@ def audit_surface(
 
 def _require_request(history: int, horizon: int, estimands: Collection[str], budget: float) -> None:
     for name, length in (("history", history), ("horizon", horizon)):
-        if not isinstance(length, int) or isinstance(length, bool) or length < 0:
+        if not isinstance(length, int | np.integer) or isinstance(length, bool) or length < 0:
             raise InputError(f"{name} must be a whole number of letters, 0 or more, not {length!r}")
     if unknown := sorted(set(estimands) - set(get_args(Estimand))):
         raise InputError(

@@ -40,16 +40,16 @@ class Stepper(Protocol):
         """Logits as `[classes, rows]`, and the size of the terms that were summed to make them."""
 
 
-def own_stepper(subject: Subject) -> Stepper:
-    """Runs the model as it was given: the user's code if it is code."""
+def own_stepper(subject: Subject, longest: int) -> Stepper:
+    """Runs the model as it was given: the user's code if it is code. Words reach `longest`."""
     if subject.code is None and (stepper := _in_numpy(subject.arrays, subject.device)):
         return stepper
     from neuralese.impl.audits.surface.torch_stepper import TorchStepper
 
-    return TorchStepper(subject.model, subject.machine.letters)
+    return TorchStepper(subject.model, subject.machine.letters, longest)
 
 
-def fastest_stepper(subject: Subject) -> Stepper:
+def fastest_stepper(subject: Subject, longest: int) -> Stepper:
     """Like `own_stepper`, but code that only wraps stock recurrent layers runs as their arrays."""
     if subject.code is not None:
         from neuralese.impl.models.states import leaves
@@ -58,7 +58,7 @@ def fastest_stepper(subject: Subject) -> Stepper:
         arrays = subject.arrays or traced_arrays(subject.code, subject.machine.letters)
         if stepper := _in_numpy(arrays, leaves(subject.code.initial())[0].device.type):
             return stepper
-    return own_stepper(subject)
+    return own_stepper(subject, longest)
 
 
 def _in_numpy(arrays: ArrayModel | None, device: str | None) -> Stepper | None:

@@ -1,5 +1,6 @@
 """Any torch model, through its own `step` and `readout`."""
 
+import math
 import time
 from functools import cached_property
 
@@ -12,18 +13,21 @@ from neuralese.impl.models.interface import Model, State
 from neuralese.impl.models.states import count_rows, leaves, map_state, take
 
 PILOT_ROWS = 16
+TRIAL_ROWS = (16, 256, 4096)
+TRIAL_DEPTH = 10
 CPU_BLOCK_BYTES = 2**22
 DEVICE_BLOCK_BYTES = 2**24
-BLOCK_SECONDS = 0.01
+BLOCK_SECONDS = 0.008
 """A call this short cannot touch much memory, however large the model's activations are."""
 
 
 class TorchStepper:
     """Learns the model's cost and the usual size of its logits from a few fixed words."""
 
-    def __init__(self, model: Model, letters: int) -> None:
+    def __init__(self, model: Model, letters: int, longest: int) -> None:
         self.model = model
         self.letters = letters
+        self._trial_depth = min(longest - 1, TRIAL_DEPTH)
         initial = model.initial()
         self._rng = np.random.default_rng(0)
         self._pilot = take(initial, np.arange(PILOT_ROWS) % count_rows(initial))
@@ -77,16 +81,17 @@ class TorchStepper:
     def _calibration(self) -> tuple[int, float]:
         """The largest block that is small and quick, and its seconds per row."""
         states = take(self.initial(), slice(0, 1))
-        states = self.step(states, np.zeros(1, dtype=np.int64))
+        for _ in range(self._trial_depth):  # a whole-sequence model slows down as words grow
+            states = self.step(states, np.zeros(1, dtype=np.int64))
         row_bytes = sum(part.nbytes for part in leaves(states)) + self.model.readout(states).nbytes
         most = (CPU_BLOCK_BYTES if leaves(states)[0].is_cpu else DEVICE_BLOCK_BYTES) // row_bytes
-        rows = PILOT_ROWS
-        while True:
+        for rows in TRIAL_ROWS:
             block = take(states, np.zeros(rows, dtype=np.int64))
-            seconds = min(self._time(block, rows) for _ in range(2))
-            if seconds > BLOCK_SECONDS / 2 or 2 * rows > most:
-                return rows, seconds / rows + 1e-8
-            rows *= 2
+            seconds = max(min(self._time(block, rows) for _ in range(2)), 1e-5)
+            if seconds > BLOCK_SECONDS / 4 or rows > most / 4:
+                break
+        quick = min(most, rows * BLOCK_SECONDS / seconds)
+        return 2 ** int(math.log2(max(TRIAL_ROWS[0], quick))), seconds / rows + 1e-8
 
     def _time(self, block: State, rows: int) -> float:
         """In CPU time, which other programs on the machine do not inflate."""

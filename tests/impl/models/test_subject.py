@@ -37,7 +37,7 @@ class Parity:
         ({"readout": lambda z: z.numpy()}, "must return a tensor"),
         ({"initial": lambda: torch.ones(2, 1)}, "2 initial states"),
         ({"initial": lambda: "zero"}, "found str"),
-        ({"weight": torch.tensor([torch.nan])}, "weight holds NaN"),
+        ({"weight": [torch.tensor([torch.nan])]}, "weight holds NaN"),
         ({"readout": None}, "no method readout"),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuralese.impl.arrays import stepping
-from neuralese.impl.audits.surface import observers, shortcut, signatures
+from neuralese.impl.audits.surface import observers, shortcut, signatures, torch_stepper
 from neuralese.impl.audits.surface.audit import Origin, audit_surface
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
@@ -27,7 +27,8 @@ SEEDS = st.integers(0, 2**32)
 def small_blocks():
     """Make small audits cross every block boundary and take the shortcut."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stepping, "BLOCK_BYTES", 1)
+        patch.setattr(stepping, "BLOCK_BYTES", 200)
+        patch.setattr(torch_stepper, "CPU_BLOCK_BYTES", 4000)
         patch.setattr(observers, "TILE_NUMBERS", 300)
         limits = {"GROUP_ROWS": 2, "GROUP_WORDS": 1, "LEAF_ROWS": 24, "LEAF_WORDS": 500}
         for name, value in {**limits, "BLOCK_NUMBERS": 2000}.items():
