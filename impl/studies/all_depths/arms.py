@@ -123,10 +123,15 @@ def arms(settings: AllDepths) -> dict[str, Arm]:
 def train_non_recurrent(run: Run[AllDepths]) -> dict[str, bytes]:
     """One checkpoint for each layer, as the arms `layer_1`, `layer_2` and so on."""
     arm = _arm(run.settings.non_recurrent, Curriculum(conjugates(SQUARE)))
+    trained = cache(partial(train_unrolled, arm, run.seeds, run.device))
+
+    def checkpoint(cell: int, layer: int) -> bytes:
+        return trained()[cell][layer].to_bytes()
+
     return {
-        f"layer_{position}.{seed}": layer.to_bytes()
-        for seed, layers in zip(run.seeds, train_unrolled(arm, run.seeds, run.device), strict=True)
-        for position, layer in enumerate(layers, 1)
+        (name := f"layer_{layer + 1}.{seed}"): run.work.keep(name, partial(checkpoint, cell, layer))
+        for cell, seed in enumerate(run.seeds)
+        for layer in range(max(arm.recipe.lengths))
     }
 
 

@@ -22,6 +22,9 @@ from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables, labelled
 CHARTS = (0, 1, 2)
 """The compiled controls. Three are the fewest that have a mismatched translator."""
 
+CHAOTIC_ARMS = ("random_labels", "no_fixed_points")
+"""Single letters refute these, and rounding decides their long words, which would not rerun."""
+
 COVERAGE_ARMS = ("continuous", "no_fixed_points", "projective", "projective_no_fixed_points")
 INTERVENTION_ARMS = ("continuous", "projective", "hard_retraction", "soft_retraction")
 
@@ -71,7 +74,9 @@ def evaluate(run: Run[AllDepths]) -> Tables:
 
 def _sample(settings: AllDepths, bank: Bank, pair: tuple[Contender, Contender]) -> Tables:
     model, partner = pair
-    tables = {"depth": list(panels.by_depth(model, settings.depths, bank))}
+    tables = {}
+    if model.arm not in CHAOTIC_ARMS:
+        tables["depth"] = list(panels.by_depth(model, settings.depths, bank))
     if model.arm in COVERAGE_ARMS:
         tables["coverage"] = list(panels.by_coverage(model, bank))
     if model.arm in INTERVENTION_ARMS:
