@@ -50,7 +50,8 @@ class _Stepper:
         return (self._decoder @ visible)[self._copies]
 
     def _magnitude(self, visible: Floats) -> Floats:
-        return self._reach @ np.abs(visible) + self._least
+        size: Floats = self._reach @ np.abs(visible) + self._least
+        return np.fmin(size, np.finfo(self.dtype).max, out=size)
 
 
 class OperatorStepper(_Stepper):

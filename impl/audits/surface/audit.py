@@ -16,6 +16,7 @@ from neuralese.impl.audits.surface.capacity import (
     require_capacity,
     splits,
 )
+from neuralese.impl.audits.surface.extremes import watched
 from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
 from neuralese.impl.audits.surface.spread import count_threads, spread
 from neuralese.impl.audits.surface.stepper import Stepper, fastest_stepper, own_stepper
@@ -64,6 +65,7 @@ def audit_surface(
 
     with np.errstate(all="ignore"):
         require_capacity(history, horizon, words, seconds, budget)
+        stepper = watched(stepper, scope.longest)
         states = stepper.initial() if origin is None else stepper.adopt(origin.states)
         roots = Block(0, states, task_states, np.arange(len(task_states))[:, None])
         walk = Walk(stepper, machine, scope)

@@ -62,8 +62,9 @@ def judge(logits: Floats, size: Floats | float, band: float, expected: Codes) ->
         finite = np.isfinite(close).all(axis=0)
         winners = sole_leaders(close, top[unclear], names) * finite
         codes[unclear] = np.maximum(winners, NO_WINNER)
-        near = np.abs(margins(close, expected[unclear])) <= slack[unclear]
-        near_ties, non_finite = int((near & finite).sum()), int((~finite).sum())
+        near = finite & (np.abs(margins(close, expected[unclear])) <= slack[unclear])
+        near |= np.broadcast_to(size, top.shape)[unclear] == np.inf
+        near_ties, non_finite = int(near.sum()), int((~finite).sum())
     if not expected.all():
         codes[expected == NOT_ASKED] = NOT_ASKED
     return Verdicts(codes, near_ties, non_finite)

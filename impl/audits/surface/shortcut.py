@@ -99,12 +99,14 @@ class _Shortcut:
     def below(self, block: Block) -> Tree:
         """Account for everything below a block; returns its layers from 1 up."""
         tree = self.walk.folder.blank(self.height, len(block))[1:]
-        vectors = block.states.astype(np.float64)
+        # Any further row marks the states that only stepping can follow: see `extremes`.
+        vectors, marks = np.split(block.states.astype(np.float64), [self.observers.table.shape[2]])
         peaks = np.abs(vectors).max(axis=0)
         vectors /= peaks
         lengths = np.sqrt(np.einsum("ir,ir->r", vectors, vectors))
         points, norms = (vectors / lengths).astype(np.float32), peaks * lengths
         safe = (norms > self.observers.least_norm) & (norms < self.observers.greatest_norm)
+        safe &= ~marks.any(axis=0)
         if not safe.all():
             unsafe = np.flatnonzero(~safe)
             place(tree, unsafe, self.walk.step_below(self.walk.select(block, unsafe)))

@@ -37,10 +37,13 @@ class Stepper(Protocol):
         """Each state after its own letter."""
 
     def logits(self, states: States, depth: int) -> tuple[Floats, Floats | float]:
-        """Logits as `[classes, rows]`, and the size of the terms that were summed to make them."""
+        """Logits as `[classes, rows]`, and the size of the terms that were summed to make them.
+
+        A size of inf says that rounding may have decided that row, whatever its logits.
+        """
 
 
-def own_stepper(subject: Subject, longest: int) -> Stepper:
+def own_stepper(subject: Subject, longest: int = 1) -> Stepper:
     """Runs the model as it was given: the user's code if it is code. Words reach `longest`."""
     if subject.code is None and (stepper := _in_numpy(subject.arrays, subject.device)):
         return stepper

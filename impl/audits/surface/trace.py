@@ -26,8 +26,8 @@ class Decision(NamedTuple):
 
 
 class Replayer:
-    def __init__(self, subject: Subject, longest: int) -> None:
-        self.stepper = own_stepper(subject, longest)
+    def __init__(self, subject: Subject) -> None:
+        self.stepper = own_stepper(subject)
         self.machine = subject.machine
         self.expected = expected_codes(subject.machine)
         self.names = [*[None] * FIRST_CLASS, *subject.machine.classes]

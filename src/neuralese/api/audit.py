@@ -82,7 +82,7 @@ def _defects(
 ) -> tuple[Witness | None, tuple[Step, ...], tuple[Step, ...]]:
     if not surface.errors.any():
         return None, (), ()
-    replayer, machine = Replayer(subject, surface.history + surface.horizon), subject.machine
+    replayer, machine = Replayer(subject), subject.machine
     entries = tuple(_step(machine, None, d) for d in replayer.entries() if d.margin <= 0)
     if (failure := surface.failure) is None:
         return None, (), entries

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from neuralese.impl.arrays import stepping
@@ -85,6 +85,7 @@ def test_everything_equals_enumeration(seed, dynamics, shape, noise, gaps, as_co
     gains=st.tuples(*[st.sampled_from([1, 1, 1, 30, 1e-4, 1e4, 1e-9, 1e12, 1e-30, 1e30])] * 4),
     dtype=st.sampled_from([np.float32, np.float32, np.float64]),
 )
+@example(seed=22, dynamics="linear", noise=0.3, gains=(1e4, 1, 1e-4, 30), dtype=np.float32)
 def test_overflow_and_underflow_equal_enumeration(seed, dynamics, noise, gains, dtype):
     rng = np.random.default_rng(seed)
     machine = random_machine(rng)
@@ -121,6 +122,8 @@ def test_an_exact_model_fails_where_its_dtype_runs_out(dynamics, gain, first_bad
     surface = audit_surface(load_subject(arrays, machine, dynamics=dynamics), 6, 6)
     assert not surface.errors[:first_bad].any()
     assert np.array_equal(surface.errors[first_bad:], surface.decisions[first_bad:])
+    if surface.non_finite.any():  # these overflow in any order
+        assert not surface.near_ties.any()
 
 
 def test_an_exact_tie_is_an_error_and_a_near_tie():
