@@ -28,6 +28,9 @@ KINDS: tuple[families.Family, ...] = ("d4", "c8", "arbitrary")
 _CANDIDATES = 400
 """Episodes drawn for each one kept. The test part holds about one pair of generators in 25."""
 
+_UNDERFLOWING = 1e-30
+"""Near this norm float32 starts to lose digits, and the ratio of two norms is rounding error."""
+
 
 class Plan(Settings):
     architecture: Architecture
@@ -122,7 +125,7 @@ def _stability_row(family: Family, panel: Panel) -> Row:
     return {
         "finite": share(lengths[-1].isfinite()),
         "norm_ratio": quantile(growth[-1], 0.5),
-        "step_ratio": float((lengths[1:] / lengths[:-1]).nan_to_num(0).min()),
+        "step_ratio": float((lengths[1:] / lengths[:-1])[lengths[:-1] > _UNDERFLOWING].min()),
         "transient_gain": quantile(growth.amax(0), 0.95),
         "orthogonality": quantile(measures.orthogonality_defects(matrices), 0.95),
         "singular_value": float(torch.linalg.svdvals(matrices).min()),

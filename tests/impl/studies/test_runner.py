@@ -12,7 +12,12 @@ from neuralese.impl.studies.work import Work
 from neuralese.spec.errors import ProtocolError
 from tests.small_study import NAME, contents, small_ledger
 
-WITHOUT_DOWNLOADS = [name for name in MODULES if not name.startswith("g1")]
+
+def smoke_case(name):
+    """The language-model studies need their backbone, and all-depths passes over 40,320 tables."""
+    if name.startswith("g1"):
+        return pytest.param(name, marks=pytest.mark.download)
+    return pytest.param(name, marks=pytest.mark.slow) if name == "all-depths" else name
 
 
 class Killed(BaseException):
@@ -40,7 +45,7 @@ def study_with(monkeypatch):
     return lambda **parts: monkeypatch.setattr(stable_quotient, "STUDY", replace(real, **parts))
 
 
-@pytest.mark.parametrize("name", WITHOUT_DOWNLOADS)
+@pytest.mark.parametrize("name", [smoke_case(name) for name in MODULES])
 def test_every_study_runs_at_smoke_size_and_never_as_itself(cli, tmp_path, name):
     ran = cli("study", "run", name, "--smoke", "--ledger", "real", "--json")
     assert ran.status == 0, ran.err
