@@ -122,7 +122,7 @@ def test_an_exact_model_fails_where_its_dtype_runs_out(dynamics, gain, first_bad
     surface = audit_surface(load_subject(arrays, machine, dynamics=dynamics), 6, 6)
     assert not surface.errors[:first_bad].any()
     assert np.array_equal(surface.errors[first_bad:], surface.decisions[first_bad:])
-    if surface.non_finite.any():  # these overflow in any order
+    if dynamics == "linear" and gain > 1:  # these overflow in any order
         assert not surface.near_ties.any()
 
 
