@@ -1,5 +1,6 @@
 """Carrying states from one model into another, and the baselines that the carrying must beat."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,22 +46,28 @@ def transports(
     *,
     embeddings: Tensor | None = None,
     ridge: float = RIDGE,
+    shuffles: int = 1,
 ) -> dict[str, Rollout]:
     """The target model's rows, with states made from the source model's rows in several ways.
 
-    `transport` is the affine ridge map fitted on `pairs`, and `shuffled` the same fit on pairs
-    in random order. `random` is an orthogonal map, scaled to the transported norm. `label`
-    decodes the source and re-embeds the class as the target's most typical fitted state of it;
-    `label_embedding` re-embeds it as a row of `embeddings[classes, dimension]`, if given.
-    `native` is the target's own state. Continue an arm and take its accuracy.
+    `transport` is the affine ridge map fitted on `pairs`, and `shuffled` the same fit on pairs in
+    random order, with the rows spread over `shuffles` orders. `random` is an orthogonal map, scaled
+    to the transported norm. `label` decodes the source and re-embeds the class as the target's most
+    typical fitted state of it; `label_embedding` re-embeds it as a row of `embeddings[classes,
+    dimension]`, if given. `native` is the target's own state. Continue an arm and take its
+    accuracy.
     """
     vectors = source.vectors.cpu().double()
-    carried = _affine(pairs.source, pairs.target, vectors, ridge)
-    order = torch.from_numpy(rng.permutation(len(pairs.labels)))
+    fit = _ridge_fit(pairs.source, ridge)
+    carried = fit(pairs.target, vectors)
+    shuffled = torch.empty_like(carried)
+    for first in range(shuffles):
+        order = torch.from_numpy(rng.permutation(len(pairs.labels)))
+        shuffled[first::shuffles] = fit(pairs.target[order], vectors[first::shuffles])
     logits = source.logits().cpu()
     states = {
         "transport": carried,
-        "shuffled": _affine(pairs.source, pairs.target[order], vectors, ridge),
+        "shuffled": shuffled,
         "random": unit(_randomly_mapped(vectors, carried.shape[1], rng)) * norms(carried),
         "label": _typical_states(pairs, logits.argmax(1)),
     }
@@ -70,12 +77,20 @@ def transports(
     return {"native": target} | {name: target.holding(z.to(like)) for name, z in states.items()}
 
 
-def _affine(inputs: Tensor, outputs: Tensor, queries: Tensor, ridge: float) -> Tensor:
-    """Ridge regression with a free offset, solved by SVD so that collinear states do no harm."""
-    centre, offset = inputs.mean(0), outputs.mean(0)
+def _ridge_fit(inputs: Tensor, ridge: float) -> Callable[[Tensor, Tensor], Tensor]:
+    """Ridge regression with a free offset, as a function of the outputs and of rows to map.
+
+    It is solved by SVD, so that collinear states do no harm.
+    """
+    centre = inputs.mean(0)
     u, values, vh = torch.linalg.svd(inputs - centre, full_matrices=False)
-    weights: Tensor = (vh.T * (values / (values**2 + ridge))) @ (u.T @ (outputs - offset))
-    return (queries - centre) @ weights + offset
+
+    def predict(outputs: Tensor, queries: Tensor) -> Tensor:
+        offset = outputs.mean(0)
+        weights: Tensor = (vh.T * (values / (values**2 + ridge))) @ (u.T @ (outputs - offset))
+        return (queries - centre) @ weights + offset
+
+    return predict
 
 
 def _randomly_mapped(vectors: Tensor, size: int, rng: np.random.Generator) -> Tensor:

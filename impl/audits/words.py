@@ -4,6 +4,7 @@ Each letter is uniform among those that can still finish that way. On a complete
 every state, the words are therefore uniform.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,34 +63,39 @@ def draw(
     return Sample(starts, words.T)
 
 
-def letters_into(
-    machine: Machine, states: Indices, allowed: Mask, rng: np.random.Generator
-) -> Indices:
-    """For each state, a uniform letter that leads to an `allowed` state. One must exist."""
-    letters = rng.integers(machine.letters, size=len(states))
-    missed = np.flatnonzero(~allowed[machine.transitions[letters, states]])
-    if len(missed):
-        letters[missed] = _uniform_among(allowed[machine.transitions[:, states[missed]]], rng)
-    return letters
-
-
 def letters_avoiding(
     machine: Machine, states: Indices, avoided: Indices, rng: np.random.Generator
 ) -> Indices:
     """For each state, a uniform letter that leads anywhere but `avoided`; else `UNDEFINED`."""
-    letters = rng.integers(machine.letters, size=len(states))
-    reached = machine.transitions[letters, states]
-    missed = np.flatnonzero((reached == avoided) | (reached == UNDEFINED))
-    successors = machine.transitions[:, states[missed]]
-    usable = (successors != avoided[missed]) & (successors != UNDEFINED)
-    letters[missed] = np.where(usable.any(0), _uniform_among(usable, rng), UNDEFINED)
+    return _letters(machine, states, lambda to, rows: (to != avoided[rows]) & (to >= 0), rng)
+
+
+def _letters_into(
+    machine: Machine, states: Indices, allowed: Mask, rng: np.random.Generator
+) -> Indices:
+    return _letters(machine, states, lambda to, _: allowed[to], rng)
+
+
+def _letters(
+    machine: Machine,
+    states: Indices,
+    usable: Callable[[Indices, Indices], Mask],
+    rng: np.random.Generator,
+) -> Indices:
+    """A uniform letter among those whose `usable(successors, rows)` holds, or `UNDEFINED`.
+
+    In a large alphabet, guessing a few times is far cheaper than looking at every letter.
+    """
+    letters, rows = np.empty(len(states), dtype=np.int64), np.arange(len(states))
+    for _ in range(machine.letters.bit_length() // 2):
+        letters[rows] = rng.integers(machine.letters, size=len(rows))
+        rows = rows[~usable(machine.transitions[letters[rows], states[rows]], rows)]
+        if not len(rows):
+            return letters
+    counts = usable(machine.transitions[:, states[rows]], rows).cumsum(0)
+    ranks = (rng.random(len(rows)) * counts[-1]).astype(np.int64)
+    letters[rows] = np.where(counts[-1] > 0, (counts > ranks).argmax(0), UNDEFINED)
     return letters
-
-
-def _uniform_among(usable: Mask, rng: np.random.Generator) -> Indices:
-    """One true row of each column of `usable[letters, cases]`."""
-    ranks = (rng.random(usable.shape[1]) * usable.sum(0)).astype(np.int64)
-    return np.asarray((usable.cumsum(0) > ranks).argmax(0))
 
 
 class _Plan:
@@ -129,5 +135,5 @@ class _Plan:
             return
         for position in range(len(words)):
             allowed = self.can_finish(len(words) - position - 1)
-            words[position, rows] = letters = letters_into(self.machine, states, allowed, rng)
+            words[position, rows] = letters = _letters_into(self.machine, states, allowed, rng)
             states = self.machine.transitions[letters, states]

@@ -53,7 +53,10 @@ def audit_patches(
         elif "equal_norm" not in report.arms:
             request.notes.append("No random controls: the state is not a vector of fixed size.")
     if state is None and operator is None:
-        raise InputError(f"no patch after {history} letters was found that changes the answer")
+        raise InputError(
+            f"no patch after {history} letters changed the answer in any sampled case; "
+            "such histories may all end in one state, so try another history"
+        )
     part = (
         "The whole state is replaced, so a patch is as accurate as the donor's own run."
         if units is None

@@ -16,7 +16,7 @@ from neuralese.impl.audits.sampled.request import (
     require_room,
     whole,
 )
-from neuralese.impl.audits.transports import Pairs, transports
+from neuralese.impl.audits.transports import RANDOM_MAPS, Pairs, transports
 from neuralese.impl.audits.words import Mask, Sample
 from neuralese.impl.models.interface import Model
 from neuralese.impl.models.states import leaves
@@ -48,7 +48,9 @@ def audit_transport(
     first, second = (Rollout.begin(model, machine, fitting.starts) for model in models)
     pairs = Pairs.along(first, second, fitting.words[:, :history])
     embeddings = _embeddings(theirs, classes=ours.logits().shape[1])
-    arms = transports(ours, theirs, pairs, request.rng, embeddings=embeddings, ridge=ridge)
+    arms = transports(
+        ours, theirs, pairs, request.rng, embeddings=embeddings, ridge=ridge, shuffles=RANDOM_MAPS
+    )
     right = {}
     with progress("transport", len(arms), "arms") as advance:
         for name, arm in arms.items():
