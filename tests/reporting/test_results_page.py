@@ -6,6 +6,7 @@ from neuralese.reporting.results import results_page
 from neuralese.reporting.studies import study_views
 
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+FINISHED = ("complete", "stopped_at_calibration")
 
 
 def test_the_page_is_what_the_ledger_gives():
@@ -20,9 +21,9 @@ def test_each_of_the_papers_tables_stands_beside_ours():
     repeated = [
         study
         for study in studies
-        if len(study.records) > 1 and study.records[-1].judged.outcome.status != "unspent"
+        if len(study.records) > 1 and study.records[-1].judged.outcome.status in FINISHED
     ]
     assert repeated
     for study in repeated:
         assert any(row.paired for row in study.rows), study.name
-        assert all(table.pairs or table.gated for table in study.tables), study.name
+        assert all(table.pairs for table in study.tables), study.name

@@ -33,8 +33,6 @@ class Compared:
     columns: dict[str, bool]
     """Each column of figures, and whether measured values stand beside it."""
     rows: list[tuple[Key, list[Figure]]]
-    gated: bool
-    """Whether a gate reads the table, and so shows its figures."""
 
     @property
     def pairs(self) -> int:
@@ -51,7 +49,6 @@ def compare(
     contract = reported.contract
     if strays := counterparts.keys() - reported.tables.keys():
         raise unknown("reported table", min(strays), reported.tables)
-    gated = {table_name(leaf, contract) for gate in contract.gates for leaf in gate.leaves()}
     for name in reported.tables:
         spec = contract.tables[name]
         ours = _measure(spec, counterparts.get(name, ()), measured) if measured else {}
@@ -66,7 +63,7 @@ def compare(
                 for column in columns
             ]
             rows.append((key, figures))
-        yield Compared(spec.says or name, spec.key, columns, rows, name in gated)
+        yield Compared(spec.says or name, spec.key, columns, rows)
 
 
 def _measure(

@@ -75,7 +75,12 @@ class GateRow:
 
     @property
     def differs(self) -> bool:
-        return len({gate.outcome for gate in self.gates if gate}) > 1
+        return {gate.outcome for gate in self.gates if gate} >= {"pass", "fail"}
+
+    @property
+    def one_sided(self) -> bool:
+        """Whether one record decided the gate and another did not."""
+        return len({gate.outcome in ("pass", "fail") for gate in self.gates if gate}) > 1
 
 
 @dataclass(frozen=True)
