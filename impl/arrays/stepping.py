@@ -110,6 +110,8 @@ class CellStepper(_Stepper):
     def __init__(self, arrays: CellArrays) -> None:
         weights = sum(layer.weight_hh.size + layer.weight_ih.size for layer in arrays.layers)
         super().__init__(arrays, weights + 30 * arrays.dimension + arrays.readout.size)
+        if self.rows > 512:  # measured: a cell's many short passes gain from longer blocks
+            self.rows *= 4
         self.arrays = arrays
         self.hidden = arrays.hidden
         self._layers = [self._prepared(layer) for layer in arrays.layers]

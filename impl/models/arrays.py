@@ -10,6 +10,9 @@ from neuralese.impl.machines.groups import all_permutations
 FEW_LETTERS = 8
 """Up to here, applying every operator to every row beats gathering one operator per row."""
 
+ROWS_PER_LETTER = 16
+"""From here on, so does sorting the rows by letter."""
+
 GATHERED_NUMBERS = 2**22
 
 
@@ -49,6 +52,10 @@ class OperatorModel:
             every = linear(state, self.operators.flatten(0, 1)).view(-1, state.shape[1])
             first = torch.arange(len(state), device=state.device) * len(self.operators)
             return every.index_select(0, first + actions)
+        if self.operators.ndim == 3 and len(state) >= ROWS_PER_LETTER * len(self.operators):
+            order, sizes = actions.argsort(), actions.bincount(minlength=len(self.operators))
+            groups = zip(torch.split(state[order], sizes.tolist()), self.operators, strict=True)
+            return torch.cat([linear(z, matrix) for z, matrix in groups])[order.argsort()]
         rows = max(1, GATHERED_NUMBERS // state.shape[1] ** 2)
         pieces = zip(torch.split(state, rows), torch.split(actions, rows), strict=True)
         return torch.cat([(self.matrices(a) * z.unsqueeze(1)).sum(-1) for z, a in pieces])

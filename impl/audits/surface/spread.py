@@ -1,7 +1,7 @@
 """Spreading a walk over a Dask cluster: each job is everything below a few words."""
 
-import copy
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 
@@ -15,6 +15,7 @@ from neuralese.impl.audits.surface.tally import Tally
 from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
 from neuralese.impl.cluster import as_finished, connected
 from neuralese.impl.machines.machine import Machine
+from neuralese.impl.models.code import user_code
 
 JOBS_PER_THREAD = 8
 
@@ -31,7 +32,7 @@ def spread(
     jobs = JOBS_PER_THREAD * threads
     latest = walk.scope.longest - 1 if cut is None else cut
     depth = next((length for length in range(latest) if words[length] >= jobs), latest)
-    job = partial(_job, walk.stepper, walk.machine, walk.scope, cut)
+    job = partial(_job, _packed(walk.stepper), walk.machine, walk.scope, cut)
 
     def below(block: Block) -> Tree:
         shares = np.array_split(np.arange(len(block)), min(jobs, len(block)))
@@ -49,10 +50,18 @@ def spread(
     return Handover(depth, max(walk.stepper.rows, jobs * walk.machine.letters), below)
 
 
+def _packed(stepper: Stepper) -> Callable[[], Stepper]:
+    """Gives each job its own copy. Dask's serialiser for torch modules fails on recurrent ones."""
+    import cloudpickle  # type: ignore[import-untyped]
+
+    with user_code("sending the model to the cluster"):
+        return partial(cloudpickle.loads, cloudpickle.dumps(stepper))
+
+
 def _job(
-    stepper: Stepper, machine: Machine, scope: Scope, cut: int | None, block: Block
+    stepper: Callable[[], Stepper], machine: Machine, scope: Scope, cut: int | None, block: Block
 ) -> tuple[Tree, Tally, Census]:
-    walk = Walk(copy.deepcopy(stepper), machine, scope)  # a worker's threads share one stepper
+    walk = Walk(stepper(), machine, scope)
     with np.errstate(all="ignore"):
         walk.handover = None if cut is None else shortcut(walk, cut)
         if walk.handover is not None and block.depth == cut:

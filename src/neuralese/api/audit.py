@@ -93,8 +93,14 @@ def _defects(
 
 def _step(machine: Machine, letter: str | None, decision: Decision) -> Step:
     name = machine.state_names[decision.state] if machine.state_names else str(decision.state)
-    margin = decision.margin if math.isfinite(decision.margin) else None
-    return Step(letter=letter, state_name=name, **decision._asdict() | {"margin": margin})
+    return Step(
+        letter=letter,
+        state=decision.state,
+        state_name=name,
+        expected=decision.expected,
+        decided=decision.decided,
+        margin=decision.margin if math.isfinite(decision.margin) else None,
+    )
 
 
 def _scope(machine: Machine, surface: Surface) -> str:
