@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+import torch
 from scipy.linalg import hadamard
 
 import neuralese
@@ -14,8 +15,10 @@ from neuralese.impl.arrays.model import array_model
 from neuralese.impl.machines.load import load_task, task_fields
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.provers.closure import prove_closure
+from neuralese.impl.provers.regions import prove_regions
 from neuralese.impl.provers.writing import certificate_of
 from neuralese.spec.certificate import Regions
+from tests import planted
 
 # Counts modulo 6 and shows only whether 3 divides the count, so a label is less than a class.
 COUNT = np.arange(6)
@@ -253,3 +256,13 @@ def test_bad_input_names_its_cause(here, cli, sender, options, says):
     ran = cli("checkpoint", "save", "--out=c.json", *options.split())
     assert (ran.status, ran.out) == (2, "")
     assert says in ran.err
+
+
+def test_a_gru_hands_over_to_a_tanh_model_and_back():
+    parity = load_task("parity")
+    adapter = neuralese.from_recurrent(*planted.parity_cell(torch.nn.GRU, leak=-8.0))
+    gru = {"model": adapter, "certificate": prove_regions(adapter.to_arrays(), parity)}
+    first = neuralese.checkpoint_save(task=parity, word="1101", **gru)
+    second = resumed(first, task=parity, word="1", **certified(4, 0, parity))
+    third = resumed(second, task=parity, word="01", **gru)
+    assert (second.answer, third.answer) == ("0", "1")
