@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from cyclopts import Parameter, Token
@@ -34,8 +35,22 @@ def _numbers(_: object, tokens: Sequence[Token]) -> tuple[int, ...]:
 
 
 Numbers = Annotated[Sequence[int], Parameter(converter=_numbers, consume_multiple=True)]
-Seed = Annotated[int, Parameter(help="The same seed draws the same cases.")]
-Confidence = Annotated[float, Parameter(help="The level of every interval.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """The options of all four commands."""
+
+    seed: Annotated[int, Parameter(help="The same seed draws the same cases.")] = 0
+    confidence: Annotated[float, Parameter(help="The level of every interval.")] = 0.95
+    dynamics: DynamicsOption = None
+    device: DeviceOption = None
+    letters: LettersOption = None
+    classes: ClassesOption = None
+
+
+DEFAULTS = Shared()
 
 
 def depth(
@@ -45,12 +60,7 @@ def depth(
     depths: Numbers = (1, 2, 4, 8, 16, 32, 64, 128, 256),
     samples: int = 2048,
     balanced: bool = False,
-    seed: Seed = 0,
-    confidence: Confidence = 0.95,
-    dynamics: DynamicsOption = None,
-    device: DeviceOption = None,
-    letters: LettersOption = None,
-    classes: ClassesOption = None,
+    shared: Shared = DEFAULTS,
     json: Json = False,
 ) -> int:
     """Accuracy by word length, with intervals and margins. Exits 1 on any wrong decision.
@@ -65,17 +75,7 @@ def depth(
         Steer the words so that every class is the answer equally often.
     """
     result = neuralese.depth(
-        model,
-        task,
-        depths=depths,
-        samples=samples,
-        balanced=balanced,
-        seed=seed,
-        confidence=confidence,
-        dynamics=dynamics,
-        device=device,
-        letters=letters,
-        classes=classes,
+        model, task, depths=depths, samples=samples, balanced=balanced, **asdict(shared)
     )
     return emit(result, views.depth, json=json)
 
@@ -91,12 +91,7 @@ def loops(
     horizon: int = 4,
     width: int = 32,
     samples: int = 256,
-    seed: Seed = 0,
-    confidence: Confidence = 0.95,
-    dynamics: DynamicsOption = None,
-    device: DeviceOption = None,
-    letters: LettersOption = None,
-    classes: ClassesOption = None,
+    shared: Shared = DEFAULTS,
     json: Json = False,
 ) -> int:
     """Repeat words that change nothing in the task. Exits 1 on any wrong decision.
@@ -127,12 +122,7 @@ def loops(
         horizon=horizon,
         width=width,
         samples=samples,
-        seed=seed,
-        confidence=confidence,
-        dynamics=dynamics,
-        device=device,
-        letters=letters,
-        classes=classes,
+        **asdict(shared),
     )
     return emit(result, views.loops, json=json)
 
@@ -145,12 +135,7 @@ def patch(
     horizon: int = 8,
     units: Numbers | None = None,
     samples: int = 1024,
-    seed: Seed = 0,
-    confidence: Confidence = 0.95,
-    dynamics: DynamicsOption = None,
-    device: DeviceOption = None,
-    letters: LettersOption = None,
-    classes: ClassesOption = None,
+    shared: Shared = DEFAULTS,
     json: Json = False,
 ) -> int:
     """Replace a state or an operator, beside random changes of the same size.
@@ -173,12 +158,7 @@ def patch(
         horizon=horizon,
         units=units,
         samples=samples,
-        seed=seed,
-        confidence=confidence,
-        dynamics=dynamics,
-        device=device,
-        letters=letters,
-        classes=classes,
+        **asdict(shared),
     )
     return emit(result, views.patch, json=json)
 
@@ -193,13 +173,8 @@ def transport(
     fit: int = 1024,
     ridge: float = 1e-5,
     samples: int = 2048,
-    seed: Seed = 0,
-    confidence: Confidence = 0.95,
-    dynamics: DynamicsOption = None,
     target_dynamics: str | None = None,
-    device: DeviceOption = None,
-    letters: LettersOption = None,
-    classes: ClassesOption = None,
+    shared: Shared = DEFAULTS,
     json: Json = False,
 ) -> int:
     """Carry one model's state into another, against random maps and a decoded label.
@@ -228,12 +203,7 @@ def transport(
         fit=fit,
         ridge=ridge,
         samples=samples,
-        seed=seed,
-        confidence=confidence,
-        dynamics=dynamics,
         target_dynamics=target_dynamics,
-        device=device,
-        letters=letters,
-        classes=classes,
+        **asdict(shared),
     )
     return emit(result, views.transport, json=json)
