@@ -83,7 +83,7 @@ def _least_norm(bases: Reals) -> float:
 def _invert(bases: Reals) -> tuple[Reals, Reals, Reals]:
     """G, a bound on ‖G‖, and ρ ≤ 1/2 such that z G is within ρ‖z G‖ of z's coordinates."""
     require(np.isfinite(frobenius(bases)), "a frame is too large")
-    inverse = np.linalg.pinv(bases)
+    inverse = np.linalg.pinv(bases).astype(float)
     own = OWN * frobenius(bases) * frobenius(inverse)
     residual = frobenius(bases @ inverse - np.eye(bases.shape[-1])) + own
     require(residual < 1 / 4, "a frame is singular")

@@ -10,6 +10,8 @@ from neuralese.impl.certificates.rounding import Mask, Reals, require
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.spec.certificate import Box
 
+NUMBERS_AT_ONCE = 2**20
+
 
 class Boxes(NamedTuple):
     states: Indices
@@ -45,10 +47,17 @@ class Boxes(NamedTuple):
         low = np.minimum.reduceat(self.low[order], first)
         return Boxes(states, low, np.maximum.reduceat(self.high[order], first))
 
+    def holders(self, inner: "Boxes") -> Indices:
+        """For each inner box, one of these that has its task state and contains it, or -1."""
+        found = np.full(len(inner.states), -1)
+        count = max(1, NUMBERS_AT_ONCE // max(inner.low.size, 1))
+        for first in range(0, len(self.states), count):
+            boxes, rows = np.nonzero(self.states[first : first + count, None] == inner.states)
+            boxes += first
+            within = (self.low[boxes] <= inner.low[rows]) & (inner.high[rows] <= self.high[boxes])
+            held = within.all(axis=1)
+            found[rows[held]] = boxes[held]
+        return found
+
     def hold(self, inner: "Boxes") -> Mask:
-        """Whether each inner box lies within one of these that has the same task state."""
-        held = np.zeros(len(inner.states), dtype=bool)
-        for state, low, high in zip(*self, strict=True):
-            rows = np.flatnonzero(inner.states == state)
-            held[rows] |= ((low <= inner.low[rows]) & (inner.high[rows] <= high)).all(axis=1)
-        return held
+        return self.holders(inner) >= 0

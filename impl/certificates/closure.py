@@ -96,8 +96,8 @@ def _settle(operators: Operators, image: Boxes) -> Boxes:
     model = operators.model
     if model.dynamics == "tanh":
         states, low, high = image.hull()
-        error = operators.rounding.activation + 2 * TANH_ERROR
-        return Boxes(states, tanh(low) - error, tanh(high) + error)
+        slack = operators.rounding.activation + 2 * TANH_ERROR
+        return Boxes(states, tanh(low) - slack, tanh(high) + slack)
     if model.anchors is None:
         return image
     # Keep the anchor of every class that may tie for the largest logit, or win.

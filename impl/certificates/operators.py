@@ -31,7 +31,7 @@ class Operators:
     def sizes(self) -> Reals:
         """One matrix per letter, or for a sum of entries one that serves every letter."""
         if self.model.entries is None:
-            return np.abs(self.matrices.astype(float))
+            return np.abs(self.matrices).astype(float)
         return np.asarray(
             up(np.abs(self.model.entries.astype(float)).max(axis=1).sum(axis=0))[None]
         )
@@ -44,6 +44,6 @@ class Operators:
 
     @cached_property
     def exact_entries(self) -> bool:
-        """Whether `matrices` is the exact sum of its entries, with no terms that cancel."""
+        """Whether `matrices` is given, or each of its numbers is 0 or a single entry's 1."""
         entries = self.model.entries
-        return entries is None or bool(((entries == 0) | (entries == 1)).all())
+        return entries is None or bool(np.isin(entries, (0, 1)).all() and self.matrices.max() <= 1)

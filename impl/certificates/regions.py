@@ -11,7 +11,7 @@ import numpy as np
 from neuralese.impl.arrays.model import ArrayModel, CellArrays, Floats, Layer
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.operators import Operators
-from neuralese.impl.certificates.rounding import Mask, Rounding, require
+from neuralese.impl.certificates.rounding import MAX_TERMS, Mask, Rounding, require
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.certificate import Depth, Regions
@@ -45,6 +45,7 @@ class Walk:
 
     def __init__(self, model: ArrayModel, machine: Machine, order: int) -> None:
         require(model.dynamics not in ("projective", "retract"), "regions do not fit the dynamics")
+        require(order * model.dimension <= MAX_TERMS, "there are too many generators")
         self.model, self.machine, self.order = model, machine, order
         self.step = (
             CellStep(model) if isinstance(model, CellArrays) else OperatorStep(Operators(model))

@@ -16,7 +16,8 @@ ASSUMPTIONS = (
     "IEEE 754 rounding to nearest and gradual underflow: no TF32, autocast or flush to zero.",
     "Sums may be taken in any order, with or without fused multiply-add.",
     "The model's tanh and sigmoid err by at most 8 epsilons (1 epsilon in float16).",
-    "NumPy's float64 +, -, *, / and sqrt round to nearest, and matmul is a sum of products.",
+    "In NumPy's float64, +, -, *, / and sqrt round to nearest, matmul is a sum of products, and "
+    "a power errs by less than 1%.",
 )
 
 MAX_TERMS = 2**14

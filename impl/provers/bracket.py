@@ -16,7 +16,8 @@ from neuralese.impl.provers.budget import Deadline
 from neuralese.impl.provers.closure import prove_closure, prove_layers
 from neuralese.impl.provers.cones import prove_cones
 from neuralese.impl.provers.enumeration import enumerate_words
-from neuralese.impl.provers.regions import prove_regions, prove_unrolled
+from neuralese.impl.provers.regions import prove_regions
+from neuralese.impl.provers.unrolling import prove_unrolled
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.errors import InputError
 
@@ -71,11 +72,12 @@ class Bracket:
                 if self.hunt.best is None:
                     self._offer(prove_regions(model, machine, deadline.share(0.7)))
             if not self.closed and not (smooth and self.hunt.best):
-                self._attack(deadline.share(0.9 if linear else 0.5))
+                self._attack(deadline.share(0.8 if linear else 0.5))
             unrolling = smooth and certificate_wanted and self.certified < self.limit
-            self._enumerate(deadline.share(0.4 if unrolling else 1))
+            self._enumerate(deadline.share(0.25 if unrolling else 1))
             if model is not None and unrolling and self.enumerated:
-                self._offer(prove_unrolled(model, machine, self.enumerated, deadline))
+                # The checker will repeat the last round, which takes about half of this share.
+                self._offer(prove_unrolled(model, machine, self.enumerated, deadline.share(0.7)))
         self._check()
 
     def _prove_operators(self, model: OperatorArrays, deadline: Deadline) -> None:

@@ -1,31 +1,37 @@
 """Searching for the longest chain of cones."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from neuralese.impl.arrays.model import OperatorArrays
-from neuralese.impl.certificates.cones import Chain, Position
+from neuralese.impl.certificates.cones import MAX_NUMBERS, Chain, Position
 from neuralese.impl.certificates.operators import Operators
-from neuralese.impl.certificates.rounding import OWN, Reals, Rejected
+from neuralese.impl.certificates.rounding import OWN, Reals, Rejected, require
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.frames import candidate_frames
 from neuralese.impl.provers.writing import certificate_of
-from neuralese.spec.certificate import MAX_DEPTH, Certificate, Cones, Frame, Stage
+from neuralese.spec.certificate import MAX_DEPTH, Certificate, Cones, Depth, Frame, Stage
 
 TRIAL_NUMBERS = 2**16
 FINAL_NUMBERS = 2**20
 """The sizes of a block's maps while frames are compared, and for the proof itself."""
 
 LONGEST_BLOCK = 16
-WIDTH = 2.0
-"""The tangent of the angle that a radius of 1 stands for."""
+TRIAL_WIDTH = 2.0
+WIDTHS = (0.1, 8.0)
+"""The tangent of the angle that a radius of 1 stands for. Wide frames magnify rounding."""
 
-STRIDE = 0.01
+TRIAL_STRIDE = 0.05
+FINAL_STRIDE = 0.02
 """How much the radii grow in a stage of many blocks."""
 
+SECONDS_PER_NUMBER = 4e-7
 MAX_STAGES = 400
+DEEP = 2000
+"""Past this depth rounding may be what widens the cones, and single letters then lose least."""
 
 
 def prove_cones(
@@ -35,22 +41,12 @@ def prove_cones(
     search = _Search(Operators(model), machine, deadline)
     with np.errstate(all="ignore"):
         search.attempt((), _block(model, machine, len(machine.starts), TRIAL_NUMBERS))
-        trial, final = (
-            _block(model, machine, machine.states, n) for n in (TRIAL_NUMBERS, FINAL_NUMBERS)
-        )
-        scored = []
         with suppress(Rejected, np.linalg.LinAlgError):
-            for states, bases in candidate_frames(search.operators, machine):
-                frames = _frames(states, bases)
-                scored.append((search.attempt(frames, trial), frames))
-        if scored:
-            frames = max(scored, key=lambda pair: pair[0])[1]
-            for block in sorted({final, 1} - {trial}, reverse=True):
-                search.attempt(frames, block)
-        if search.proof is None:
-            return None
-        depth = "all" if search.depth > MAX_DEPTH else search.depth
-        return certificate_of(search.proof, depth, model, machine)
+            search.try_frames()
+    if search.proof is None:
+        return None
+    depth: Depth = "all" if search.depth > MAX_DEPTH else search.depth
+    return certificate_of(search.proof, depth, model, machine)
 
 
 def _block(model: OperatorArrays, machine: Machine, frames: int, numbers: int) -> int:
@@ -60,10 +56,18 @@ def _block(model: OperatorArrays, machine: Machine, frames: int, numbers: int) -
     return max(fitting, default=1)
 
 
-def _frames(states: Indices, bases: Reals) -> tuple[Frame, ...]:
-    bases = np.concatenate([bases[:, :1], WIDTH * bases[:, 1:]], axis=1)
+def _frames(states: Indices, bases: Reals, width: float) -> tuple[Frame, ...]:
+    bases = np.concatenate([bases[:, :1], width * bases[:, 1:]], axis=1)
+    require(np.isfinite(bases), "a frame is not finite")
     pairs = zip(states.tolist(), bases.tolist(), strict=True)
     return tuple(Frame(state=state, basis=tuple(map(tuple, basis))) for state, basis in pairs)
+
+
+class _Outcome(NamedTuple):
+    depth: float
+    """Between equal depths, narrower cones score a little more."""
+    safe: float = 1.0
+    """The widest radius at which any frame still decides."""
 
 
 class _Search:
@@ -74,21 +78,53 @@ class _Search:
         self.depth = 0
         self.proof: Cones | None = None
 
-    def attempt(self, frames: tuple[Frame, ...], block: int) -> float:
-        """Chain these frames as far as they go. Between equal depths, narrower cones score more."""
-        if self.depth > MAX_DEPTH or self.deadline.passed:
-            return 0
+    def try_frames(self) -> None:
+        """Compare frames on short blocks, then take the best as far as long blocks go."""
+        model, machine, scored = self.operators.model, self.machine, []
+        if not self._affordable(machine.states, 1, times=4):
+            return
+        for states, bases in candidate_frames(self.operators, machine):
+            block = _block(model, machine, len(states), TRIAL_NUMBERS)
+            outcome = self.attempt(_frames(states, bases, TRIAL_WIDTH), block, TRIAL_STRIDE)
+            scored.append((outcome, states, bases))
+            if outcome.depth > DEEP or not self._affordable(len(states), block, times=3):
+                break
+        if not scored:
+            return
+        outcome, states, bases = max(scored, key=lambda entry: entry[0].depth)
+        frames = _frames(states, bases, float(np.clip(TRIAL_WIDTH * outcome.safe, *WIDTHS)))
+        deep = outcome.depth > DEEP
+        block = _block(model, machine, len(states), TRIAL_NUMBERS if deep else FINAL_NUMBERS)
+        self.attempt(frames, block)
+        if block > 1 and (deep or self.depth <= 2 * block):
+            self.attempt(frames, 1)
+
+    def attempt(
+        self, frames: tuple[Frame, ...], block: int, stride: float = FINAL_STRIDE
+    ) -> _Outcome:
+        """Chain these frames as far as they go."""
+        if self.depth > MAX_DEPTH or not self._affordable(len(frames), block):
+            return _Outcome(0)
         try:
             chain = Chain(self.operators, self.machine, frames, block)
         except Rejected:
-            return 0
-        stages, here, endless = self._extend(chain)
+            return _Outcome(0)
+        stages, here, endless = self._extend(chain, stride)
         depth = MAX_DEPTH + 1 if endless else min(here.depth + chain.safe_letters(here), MAX_DEPTH)
         if depth > self.depth:
             self.depth, self.proof = depth, Cones(block=block, frames=frames, stages=tuple(stages))
-        return depth - (here.radii / chain.later.safe[0]).max(initial=0) / 10 if stages else depth
+        safe = chain.later.safe[0]
+        if not (stages and len(safe) and (safe > 0).all()):
+            return _Outcome(depth)
+        return _Outcome(depth - (here.radii / safe).max() / 10, safe.max())
 
-    def _extend(self, chain: Chain) -> tuple[list[Stage], Position, bool]:
+    def _affordable(self, frames: int, block: int, times: int = 1) -> bool:
+        """Building a chain cannot be interrupted, so it is begun only if it should end in time."""
+        maps = self.machine.letters**block * max(frames, len(self.machine.starts))
+        numbers = maps * self.operators.model.dimension**2
+        return numbers <= MAX_NUMBERS and times * numbers * SECONDS_PER_NUMBER < self.deadline.left
+
+    def _extend(self, chain: Chain, stride: float) -> tuple[list[Stage], Position, bool]:
         stages: list[Stage] = []
         here = chain.origin
         with suppress(Rejected):
@@ -98,15 +134,14 @@ class _Search:
                 stages.append(stage)
                 if chain.repeats(before, here):
                     return stages, here, True
-                if before.depth and (stride := _stride(chain, before, here)):
-                    stages.append(stride[0])
-                    here = stride[1]
+                if before.depth and (leap := _leap(chain, before, here, stride)):
+                    stages.append(leap[0])
+                    here = leap[1]
         return stages, here, False
 
 
 def _stage(blocks: int, radii: Reals) -> Stage:
-    if not (radii <= 1).all():
-        raise Rejected("the cones are too wide")
+    require(radii <= 1, "the cones are too wide")
     return Stage(blocks=blocks, radii=tuple(radii.tolist()))
 
 
@@ -123,10 +158,12 @@ def _next_radii(chain: Chain, here: Position) -> Reals:
     return radii
 
 
-def _stride(chain: Chain, before: Position, here: Position) -> tuple[Stage, Position] | None:
+def _leap(
+    chain: Chain, before: Position, here: Position, stride: float
+) -> tuple[Stage, Position] | None:
     """Many blocks in one stage, where single blocks widen the cones too slowly to list them."""
-    growth = max(np.mean(here.radii - before.radii), OWN)
-    count = int(min(STRIDE / growth, MAX_DEPTH // chain.block))
+    growth = max((here.radii - before.radii).sum() / max(len(here.radii), 1), OWN)
+    count = int(min(stride / growth, MAX_DEPTH // chain.block))
     arrivals = chain.arrivals[1]
     while count >= 4:
         far = here.radii + count * growth
@@ -134,7 +171,7 @@ def _stride(chain: Chain, before: Position, here: Position) -> tuple[Stage, Posi
             arrivals.needed(r, r + growth, (2 * count * growth) ** 2 / 4) - r
             for r in (here.radii, far)
         ]
-        step = max(np.max(ends), 0) * 1.01 + 4 * OWN
+        step = np.max(ends, initial=0) * 1.01 + 4 * OWN
         with suppress(Rejected):
             stage = _stage(count, here.radii + count * step)
             return stage, chain.advance(here, stage)

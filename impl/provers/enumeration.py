@@ -11,6 +11,7 @@ from neuralese.impl.models.subject import Subject
 from neuralese.impl.provers.attacks.hunt import Hunt
 from neuralese.impl.provers.budget import Deadline
 
+SAFETY = 0.7
 FIRST_SECONDS = 0.05
 GROWTH = 16
 """Each round may cost this many times the last, whose timing it is planned from."""
@@ -31,9 +32,9 @@ def enumerate_words(subject: Subject, hunt: Hunt, known: int, deadline: Deadline
     if known + 1 >= len(costs) or costs[known + 1] * seconds > deadline.left:
         return 0
     while True:
-        affordable = int(np.searchsorted(costs, min(allowed, deadline.left) / seconds)) - 1
+        affordable = int(np.searchsorted(costs, min(allowed, SAFETY * deadline.left) / seconds)) - 1
         depth = max(affordable, proved + 1)
-        if depth >= len(costs) or costs[depth] * seconds > deadline.left:
+        if depth >= len(costs) or costs[depth] * seconds > SAFETY * deadline.left:
             return proved
         began = time.monotonic()
         surface = audit_surface(subject, depth, 0, budget=float("inf"))

@@ -10,10 +10,11 @@ from neuralese.impl.certificates.rounding import Reals
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 
 EDGES = 2048
-SETTLING = 12
+SETTLING = 8
 """Letters after which a start's transient has died and drift has not yet built up."""
 
 AVERAGING = 24
+BALANCING = 200
 THICKNESSES = (2.0, 10.0, 0.3)
 """Widths tried for the directions that the model forgets, relative to those that it keeps."""
 
@@ -47,10 +48,10 @@ def candidate_frames(operators: Operators, machine: Machine) -> Iterator[tuple[I
     entered = np.unique(edges.targets)
     for seed in (axes.T @ axes, identity):
         kept = _averaged(edges, steps, seed + 1e-6 * identity, backward=False)
-        for thickness in THICKNESSES:
+        for thickness in THICKNESSES if forgotten.max() > 0.05 else [0.0]:
             shapes = kept + thickness * forgotten @ forgotten
             if np.isfinite(shapes).all():
-                yield edges.states[entered], _bases(axes, shapes)[entered]
+                yield edges.states[entered], _balanced(edges, _bases(axes, shapes))[entered]
 
 
 def _reachable(operators: Operators, machine: Machine) -> tuple[Edges, Reals]:
@@ -98,3 +99,13 @@ def _bases(axes: Reals, shapes: Reals) -> Reals:
     turns = np.linalg.qr(whitened, mode="complete").Q
     turns *= np.sign(turns[:, :, :1].mT @ whitened)
     return np.asarray((roots @ turns).mT)
+
+
+def _balanced(edges: Edges, bases: Reals) -> Reals:
+    """Scale each frame so that letters stretch all axes alike, which keeps x₀'s range narrow."""
+    lengths = np.linalg.norm(bases[:, 0], axis=1)
+    gains = np.log(np.linalg.norm(_images(edges, bases[:, 0]), axis=1) / lengths[edges.targets])
+    gains, logs = gains - gains.mean(), np.zeros(len(bases))
+    for _ in range(BALANCING):
+        logs = (logs + 3 * edges.mean(edges.targets, logs[edges.sources] + gains, logs)) / 4
+    return np.asarray(bases * np.exp(logs - logs.mean())[:, None, None])

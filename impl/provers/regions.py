@@ -1,7 +1,8 @@
 """Searching for boxes to which a nonlinear model keeps returning.
 
-Sampled states are grouped by task state, and each group gets a box. Words that end outside the
-boxes make the nearest one grow. A box from which some word cannot be decided is split.
+Sampled states are grouped by task state, and each group gets a box. A word that strays from the
+boxes makes the nearest one grow. A box is split if one of its words is undecided, or too many
+of them stay outside.
 """
 
 from contextlib import suppress
@@ -12,64 +13,35 @@ from neuralese.impl.arrays.model import ArrayModel, OperatorArrays
 from neuralese.impl.arrays.stepping import CellStepper, OperatorStepper
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.regions import Walk, Words
-from neuralese.impl.certificates.rounding import Mask, Rejected
+from neuralese.impl.certificates.rounding import Reals, Rejected, require
 from neuralese.impl.machines.machine import UNDEFINED, Machine
-from neuralese.impl.provers.budget import Deadline
+from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.writing import certificate_of, written
 from neuralese.spec.certificate import Certificate, Regions
 
-POPULATION = 128
+SAMPLED_NUMBERS = 2**21
 RUNS = 4
 RUN_LENGTH = 32
 WARM_UP = 4
-ORDER = 2
-PADDING = 0.15
-MIX = 0.5
-LEAST = 1e-3
-PATIENCE = 6
-VISITS = 200
-MAX_BOXES = 1024
+ORDER = 3
+PADDING = 0.1
+LEAST_PADDING = 1e-3
+PATIENCE = 8
+"""Letters after which a word whose centre is in no box counts as having strayed."""
+
+VISITS = 100
+"""Words outside the boxes, per letter of the alphabet, before their source is split."""
+
+MAX_BOXES = 4096
 
 
-def prove_regions(model: ArrayModel, machine: Machine, deadline: Deadline) -> Certificate | None:
-    """A certificate for all depths, or None."""
-    with np.errstate(all="ignore"), suppress(Rejected):
-        if proof := _Search(model, machine, deadline).run():
-            return certificate_of(proof, "all", model, machine)
-    return None
-
-
-def prove_unrolled(
-    model: ArrayModel, machine: Machine, depth: int, deadline: Deadline
+def prove_regions(
+    model: ArrayModel, machine: Machine, deadline: Deadline = NEVER
 ) -> Certificate | None:
-    """A certificate for as many letters as can be followed in time, up to `depth`."""
-    best, order, goal = None, 0, 1
+    """A certificate for all depths, or None. Without a deadline the search is deterministic."""
     with np.errstate(all="ignore"), suppress(Rejected):
-        while goal <= depth:
-            reached, work = _unroll(Walk(model, machine, order), goal, deadline)
-            if reached > (best.steps if best else 0):
-                best = Regions(boxes=(), steps=reached, order=order)
-            if reached == goal:
-                goal = max(goal + 1, min(depth, 2 * goal if work < 2**20 else 0))
-            elif order == ORDER or deadline.passed:
-                break
-            else:
-                order = ORDER
-    return best and certificate_of(best, best.steps, model, machine)
-
-
-def _unroll(walk: Walk, depth: int, deadline: Deadline) -> tuple[int, int]:
-    """The depth up to which every word is decided, or 0 if time ran out; and the work done."""
-    walk.extend(Words.empty(Boxes.starts(walk.model, walk.machine), walk.order))
-    while walk.pending:
-        if deadline.passed:
-            return 0, walk.numbers
-        words = walk.advance()
-        if not walk.decided(words).all():
-            depth = min(depth, words.length - 1)
-        if words.length < depth:
-            walk.extend(words)
-    return depth, walk.numbers
+        return certificate_of(_Search(model, machine, deadline).run(), "all", model, machine)
+    return None
 
 
 def _samples(model: ArrayModel, machine: Machine) -> Boxes:
@@ -80,14 +52,15 @@ def _samples(model: ArrayModel, machine: Machine) -> Boxes:
     stepper = OperatorStepper(model) if isinstance(model, OperatorArrays) else CellStepper(model)
     rng, found = np.random.default_rng(0), []
     latents, states = stepper.initial(), machine.starts
+    count = min(1024, max(16, SAMPLED_NUMBERS // (RUNS * RUN_LENGTH * model.dimension)))
     for _ in range(RUNS):
         weights = 1 / np.bincount(states)[states]
-        rows = rng.choice(len(states), POPULATION, p=weights / weights.sum())
+        rows = rng.choice(len(states), count, p=weights / weights.sum())
         run, places = latents[:, rows], states[rows]
-        loops = rng.integers(machine.letters, size=(RUN_LENGTH, POPULATION))
-        periods = rng.choice([1, 2, 3, 4, RUN_LENGTH], POPULATION)
+        loops = rng.integers(machine.letters, size=(RUN_LENGTH, count))
+        periods = rng.choice([1, 2, 3, 4, RUN_LENGTH], count)
         for step in range(RUN_LENGTH):
-            letters = loops[step % periods, np.arange(POPULATION)]
+            letters = loops[step % periods, np.arange(count)]
             run, places = stepper.step(run, letters), machine.step(places, letters)
             points = run.T.astype(float)
             found.append(Boxes(places, points, points).rows(places != UNDEFINED))
@@ -98,81 +71,106 @@ def _samples(model: ArrayModel, machine: Machine) -> Boxes:
     return Boxes.joined(found[WARM_UP:])
 
 
-class _Search:
-    """Groups of points. Each group's box is its hull, padded."""
+class _Region:
+    """A padded box around some points. Its words return to the regions that it rests on."""
 
+    def __init__(self, state: int, points: Reals, padding: float = 1.0) -> None:
+        self.state, self.points, self.padding = state, points[:0], padding
+        self.rests_on: set[_Region] = set()
+        self.steps = 1
+        self.absorb(points)
+
+    def absorb(self, points: Reals) -> None:
+        """The box only grows, so what rested on it still does."""
+        self.points = np.vstack([self.points, points])
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        margin = self.padding * (PADDING * (high - low + np.mean(high - low) / 2) + LEAST_PADDING)
+        self.box = Boxes(np.array([self.state]), (low - margin)[None], (high + margin)[None])
+
+    def refined(self) -> "list[_Region]":
+        """Two halves across the widest coordinate; for a single point, a thinner box."""
+        widths = np.ptp(self.points, axis=0)
+        if not widths.max() > LEAST_PADDING:
+            require(self.padding > 0.01, "a single point is undecided")
+            return [_Region(self.state, self.points, self.padding / 4)]
+        widest = self.points[:, widths.argmax()]
+        upper = widest > widest.min() + widths.max() / 2
+        return [_Region(self.state, self.points[half]) for half in (upper, ~upper)]
+
+
+def _boxes(regions: list[_Region]) -> Boxes:
+    return Boxes.joined([region.box for region in regions])
+
+
+class _Search:
     def __init__(self, model: ArrayModel, machine: Machine, deadline: Deadline) -> None:
         self.model, self.machine, self.deadline = model, machine, deadline
         samples = _samples(model, machine)
-        self.groups = [(s, samples.low[samples.states == s]) for s in np.unique(samples.states)]
-        self.padding = PADDING * np.ptp(samples.low, axis=0).mean()
+        require(np.abs(samples.low) < 1e6, "the states grow without bound")
+        states = np.unique(samples.states).tolist()
+        require(0 < len(states) <= MAX_BOXES, "the task has too many states")
+        self.regions = [_Region(state, samples.low[samples.states == state]) for state in states]
+        starts = zip(machine.starts.tolist(), model.initial.astype(float), strict=True)
+        self.starts = [_Region(state, point[None], 0) for state, point in starts]
 
-    def run(self) -> Regions | None:
-        suspects = np.ones(len(self.groups), dtype=bool)
-        while len(self.groups) <= MAX_BOXES:
-            boxes = self._boxes()
-            whole = suspects.all()
-            failed, strays, steps = self._explore(boxes, suspects)
-            if self.deadline.passed:
-                break
-            if whole and not failed.any() and not len(strays.states):
-                return Regions(boxes=written(boxes), steps=steps, order=ORDER)
-            failed = failed[: len(self.groups)]
-            changed = self._absorb(boxes, strays) if not failed.any() else failed
-            suspects = self._split(failed, changed)
-            if not suspects.any():
-                suspects[:] = True
-        return None
+    def run(self) -> Regions:
+        """New and grown regions go first. Those that rested on a split one wait their turn."""
+        fresh, stale = set(self.regions), set(self.starts)
+        while sources := self._among(fresh) or self._among(stale):
+            failed, strayed, strays = self._explore(sources)
+            parts = [part for region in sources if region in failed for part in region.refined()]
+            self.regions = [region for region in self.regions if region not in failed] + parts
+            fresh = set(parts) | self._absorb(strays) | strayed
+            stale -= set(sources)
+            stale |= {region for region in self.regions + self.starts if region.rests_on & failed}
+            require(len(self.regions) <= MAX_BOXES, "there are too many boxes")
+        steps = max(region.steps for region in self.regions + self.starts)
+        return Regions(boxes=written(_boxes(self.regions)), steps=steps, order=ORDER)
 
-    def _boxes(self) -> Boxes:
-        low = np.array([points.min(axis=0) for _, points in self.groups])
-        high = np.array([points.max(axis=0) for _, points in self.groups])
-        width = high - low
-        padding = PADDING * (width + MIX * width.mean(axis=1, keepdims=True)) + LEAST
-        return Boxes(np.array([state for state, _ in self.groups]), low - padding, high + padding)
+    def _among(self, chosen: set[_Region]) -> list[_Region]:
+        return [region for region in self.regions + self.starts if region in chosen]
 
-    def _explore(self, boxes: Boxes, suspects: Mask) -> tuple[Mask, Boxes, int]:
-        sources = Boxes.joined([boxes, Boxes.starts(self.model, self.machine)])
-        walk = Walk(self.model, self.machine, ORDER)
-        active = np.append(suspects, np.full(len(self.machine.starts), suspects.all()))
-        walk.extend(Words.empty(sources, ORDER).rows(active))
-        failed, strays, steps = np.zeros_like(active), [boxes.rows(slice(0))], 1
-        visits = np.zeros(len(active))
-        while walk.pending and not self.deadline.passed:
+    def _explore(self, sources: list[_Region]) -> tuple[set[_Region], set[_Region], Boxes]:
+        """The sources that failed, those from which a word strayed, and where it went."""
+        boxes, walk = _boxes(self.regions), Walk(self.model, self.machine, ORDER)
+        walk.extend(Words.empty(_boxes(sources), ORDER))
+        failed, visits = np.zeros(len(sources), dtype=bool), np.zeros(len(sources))
+        strays, origins = [boxes.rows(slice(0))], [np.zeros(0, dtype=np.int64)]
+        for region in sources:
+            region.rests_on = set()
+        while walk.pending:
+            require(not self.deadline.passed, "the time is up")
             words = walk.advance()
-            steps = max(steps, words.length)
             failed[words.sources[~walk.decided(words)]] = True
-            words = words.rows(~failed[words.sources] & ~boxes.hold(words.boxes()))
-            visits += np.bincount(words.sources, minlength=len(visits))
-            failed |= visits > VISITS
+            holders = boxes.holders(words.boxes())
+            for source, holder in set(zip(words.sources.tolist(), holders.tolist(), strict=True)):
+                if holder >= 0:
+                    sources[source].steps = max(sources[source].steps, words.length)
+                    sources[source].rests_on.add(self.regions[holder])
+            outside = (holders < 0) & ~failed[words.sources]
             if words.length >= PATIENCE:
                 centres = Boxes(words.states, words.latents.centre, words.latents.centre)
-                lost = ~boxes.hold(centres)
+                lost = outside & ~boxes.hold(centres)
                 strays.append(centres.rows(lost))
-                words = words.rows(~lost)
-            walk.extend(words)
-        return failed, Boxes.joined(strays), steps
+                origins.append(words.sources[lost])
+                outside &= ~lost
+            visits += np.bincount(words.sources[outside], minlength=len(visits))
+            failed |= visits > VISITS * self.machine.letters
+            walk.extend(words.rows(outside & ~failed[words.sources]))
+        origin = np.concatenate(origins)
+        strayed = {sources[index] for index in origin.tolist()}
+        kept = Boxes.joined(strays).rows(~failed[origin])
+        return {sources[index] for index in np.flatnonzero(failed)}, strayed, kept
 
-    def _absorb(self, boxes: Boxes, strays: Boxes) -> Mask:
-        """Add each point to the nearest group of its task state."""
-        changed = np.zeros(len(self.groups), dtype=bool)
-        for state, point in zip(strays.states, strays.low, strict=True):
-            outside = np.maximum(boxes.low - point, point - boxes.high).clip(0).sum(axis=1)
-            nearest = np.where(boxes.states == state, outside, np.inf).argmin()
-            self.groups[nearest] = state, np.vstack([self.groups[nearest][1], point])
-            changed[nearest] = True
-        return changed
-
-    def _split(self, failed: Mask, changed: Mask) -> Mask:
-        """Halve each failed group across its widest coordinate. Returns the groups that are new."""
-        groups, new = [], []
-        for (state, points), split, differs in zip(self.groups, failed, changed, strict=True):
-            widest = points[:, np.ptp(points, axis=0).argmax()]
-            upper = widest > (widest.min() + widest.max()) / 2
-            if split and not upper.any():
-                raise Rejected("a single point is undecided")
-            parts = [points[upper], points[~upper]] if split else [points]
-            groups += [(state, part) for part in parts]
-            new += [differs] * len(parts)
-        self.groups = groups
-        return np.array(new)
+    def _absorb(self, strays: Boxes) -> set[_Region]:
+        """Add each point to the nearest region of its task state, or to a new one."""
+        grown, boxes = set(), _boxes(self.regions)
+        for state, point in zip(strays.states.tolist(), strays.low, strict=True):
+            if state not in boxes.states:
+                self.regions.append(_Region(state, point[None]))
+                boxes = _boxes(self.regions)
+            distances = np.maximum(boxes.low - point, point - boxes.high).clip(0).sum(axis=1)
+            region = self.regions[np.where(boxes.states == state, distances, np.inf).argmin()]
+            region.absorb(point[None])
+            grown.add(region)
+        return grown

@@ -33,9 +33,9 @@ class Hunt:
 
     def __init__(self, subject: Subject, longest: int | None = None) -> None:
         self.machine, self.arrays = subject.machine, subject.arrays
-        self.stepper = own_stepper(subject)
-        self.rng = np.random.default_rng(0)
         self.longest = min(longest or LONGEST, LONGEST)
+        self.stepper = own_stepper(subject, self.longest)
+        self.rng = np.random.default_rng(0)
         self.best: Break | None = None
         self._expected = expected_codes(self.machine)
 

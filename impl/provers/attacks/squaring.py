@@ -17,11 +17,15 @@ REPLAYS = 3
 
 
 def squaring(hunt: Hunt, model: OperatorArrays, deadline: Deadline) -> None:
-    """Predict in float64 where each power first fails, then replay the earliest in the model."""
+    """Predict in float64 where each power first fails, then replay the earliest in the model.
+
+    A predicted failure is worth running late for, so its replay may take twice the time left.
+    """
+    search, replay = deadline.share(0.3), deadline.share(2)
     rows, words = short_loops(hunt, LOOPS)
     suspects: list[tuple[int, int, int]] = []
     for index, word in enumerate(words):
-        if deadline.passed:
+        if search.passed:
             break
         longest = min([hunt.longest, *(2 * length for length, _, _ in suspects)])
         if found := _first_failure(hunt, model, rows, word, longest // len(word)):
@@ -29,7 +33,7 @@ def squaring(hunt: Hunt, model: OperatorArrays, deadline: Deadline) -> None:
     for length, row, index in sorted(suspects)[:REPLAYS]:
         # Rounding can delay the failure a little.
         word = np.tile(words[index], (length + length // 4) // len(words[index]) + 1)
-        if hunt.confirm(row, word, "repeated squaring", deadline):
+        if hunt.confirm(row, word, "repeated squaring", replay):
             return
 
 

@@ -1,0 +1,55 @@
+"""A certificate of finite depth for a nonlinear model: every word, with its rounding errors."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from neuralese.impl.arrays.model import ArrayModel
+from neuralese.impl.certificates.boxes import Boxes
+from neuralese.impl.certificates.regions import Walk, Words
+from neuralese.impl.certificates.rounding import Rejected, require
+from neuralese.impl.machines.machine import Machine
+from neuralese.impl.provers.budget import NEVER, Deadline
+from neuralese.impl.provers.writing import certificate_of
+from neuralese.spec.certificate import Certificate, Regions
+
+ORDER = 2
+"""Used once plain intervals, which are far cheaper, grow too wide."""
+
+
+def prove_unrolled(
+    model: ArrayModel, machine: Machine, depth: int, deadline: Deadline = NEVER
+) -> Certificate | None:
+    """A certificate for as many letters as can be followed in time, up to `depth`."""
+    best, order, goal = None, 0, 1
+    with np.errstate(all="ignore"), suppress(Rejected):
+        while goal <= depth:
+            reached = _unroll(Walk(model, machine, order), goal, deadline)
+            if reached > (best.steps if best else 0):
+                best = Regions(boxes=(), steps=reached, order=order)
+            if reached == goal:
+                doubling = machine.letters == 1
+                goal = max(goal + 1, min(depth, 2 * goal if doubling else 0))
+            elif order == ORDER or deadline.passed:
+                break
+            else:
+                order = ORDER
+    return certificate_of(best, best.steps, model, machine) if best else None
+
+
+def _unroll(walk: Walk, depth: int, deadline: Deadline) -> int:
+    """The depth up to which every word is decided, or 0 if time ran out."""
+    walk.extend(Words.empty(Boxes.starts(walk.model, walk.machine), walk.order))
+    while walk.pending:
+        if deadline.passed:
+            return 0
+        behind = walk.pending[-1][0].length
+        try:
+            words = walk.advance()
+            require(walk.decided(words), "a decision may be wrong")
+        except Rejected:
+            depth = min(depth, behind)
+            continue
+        if words.length < depth:
+            walk.extend(words)
+    return depth
