@@ -145,7 +145,7 @@ def cell_table(seeds, folder):
                 row(name, task, seed, result.verdict, *figures)
 
 
-def main(first=100, count=2):
+def main(first=200, count=2):
     torch.set_num_threads(1)
     seeds = list(range(first, first + count))
     projective_table(seeds)

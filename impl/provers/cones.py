@@ -121,7 +121,7 @@ class _Search:
     def _affordable(self, frames: int, block: int, times: int = 1) -> bool:
         """Building a chain cannot be interrupted, so it is begun only if it should end in time."""
         maps = self.machine.letters**block * max(frames, len(self.machine.starts))
-        numbers = maps * self.operators.model.dimension**2
+        numbers: int = maps * self.operators.model.dimension**2
         return numbers <= MAX_NUMBERS and times * numbers * SECONDS_PER_NUMBER < self.deadline.left
 
     def _extend(self, chain: Chain, stride: float) -> tuple[list[Stage], Position, bool]:
