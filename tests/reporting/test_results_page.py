@@ -25,5 +25,5 @@ def test_each_of_the_papers_tables_stands_beside_ours():
     ]
     assert repeated
     for study in repeated:
-        assert any(row.paired for row in study.rows), study.name
+        assert any(row.comparable or row.one_sided for row in study.rows), study.name
         assert all(table.pairs for table in study.tables), study.name

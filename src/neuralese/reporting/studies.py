@@ -70,17 +70,21 @@ class GateRow:
         return next(gate for gate in reversed(self.gates) if gate)
 
     @property
-    def paired(self) -> bool:
-        return sum(gate is not None for gate in self.gates) > 1
+    def decided(self) -> list[Outcome]:
+        return [gate.outcome for gate in self.gates if gate and gate.outcome in ("pass", "fail")]
+
+    @property
+    def comparable(self) -> bool:
+        return len(self.decided) > 1
 
     @property
     def differs(self) -> bool:
-        return {gate.outcome for gate in self.gates if gate} >= {"pass", "fail"}
+        return len(set(self.decided)) > 1
 
     @property
     def one_sided(self) -> bool:
         """Whether one record decided the gate and another did not."""
-        return len({gate.outcome in ("pass", "fail") for gate in self.gates if gate}) > 1
+        return 0 < len(self.decided) < sum(gate is not None for gate in self.gates)
 
 
 @dataclass(frozen=True)
