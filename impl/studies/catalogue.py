@@ -12,6 +12,7 @@ MODULES: dict[str, str] = {
     "g1-workspace": "g1.arms",
     "g1-controls": "g1.controls",
     "g1-streaming": "g1.streaming",
+    "g1-drift": "g1.drift",
     "g1-d1": "g1.diagnosis",
     "stable-quotient": "stable_quotient",
     "operator-workspace": "operator_workspace",

@@ -70,11 +70,11 @@ def evaluate(run: Run[Streaming]) -> Tables:
         predictions += exam.rows(exam.taken_by(workspace), seed=seed)
         for task, length in run.settings.audits.items():
             model = StreamingModel(backbone, workspace, TASKS[task])
-            audits.append({"seed": seed, "task": task} | _audit(model, TASKS[task], length))
+            audits.append({"seed": seed, "task": task} | audit_row(model, TASKS[task], length))
     return {"predictions": predictions, "audits": audits}
 
 
-def _audit(model: StreamingModel, task: Machine, length: int) -> Row:
+def audit_row(model: StreamingModel, task: Machine, length: int) -> Row:
     """Every word up to that length from every start, as `neuralese audit` does it."""
     surface = audit_surface(load_subject(model, task), 0, length, budget=AUDIT_SECONDS)
     witness = "none"

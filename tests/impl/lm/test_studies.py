@@ -1,4 +1,4 @@
-"""The five studies at their smoke size, from a user's copies of the contracts."""
+"""The six studies at their smoke size, from a user's copies of the contracts."""
 
 import re
 
@@ -20,7 +20,7 @@ from neuralese.impl.studies.study import Run
 from neuralese.impl.studies.work import Work
 from tests.impl.lm.tiny import small_plan
 
-STUDIES = ["g1", "g1-workspace", "g1-controls", "g1-streaming", "g1-d1"]
+STUDIES = ["g1", "g1-workspace", "g1-controls", "g1-streaming", "g1-drift", "g1-d1"]
 
 
 def copy_contracts(ledger, backbone):
