@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from neuralese.impl.audits.rollouts import Rollout, episode_alphabets
 from neuralese.impl.linear.matrices import Array
@@ -82,4 +83,7 @@ def _observe(
     observe: Callable[[Family, S, Indices], Tables], settings: S, job: tuple[Cell, Indices]
 ) -> Tables:
     cell, tables = job
-    return labelled(observe(audited(cell.family), settings, tables), seed=cell.seed)
+    # Small torch and NumPy products take turns here. With threads in both, each pool spins while
+    # the other works, so only torch follows the thread count.
+    with threadpool_limits(1, user_api="blas"):
+        return labelled(observe(audited(cell.family), settings, tables), seed=cell.seed)
