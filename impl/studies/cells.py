@@ -11,7 +11,7 @@ from neuralese.impl.studies.threads import threads
 from neuralese.impl.training.trainer import Arm, train
 
 CPU_STACK = 12
-"""A larger stack outgrows the processor's cache, and a kill loses more. A GPU takes all seeds."""
+"""A larger stack is hardly faster per cell, and a kill loses more. A GPU takes all seeds."""
 
 
 def train_cells(arms: Mapping[str, Arm], run: Run[Any]) -> dict[str, bytes]:
