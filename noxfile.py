@@ -72,7 +72,7 @@ def release(session):
 @nox.session(default=False)
 def lm(session):
     """A few real training steps on distilgpt2, which is downloaded."""
-    python(session, "-m", "pytest", "-q", "-m", "download", *session.posargs)
+    python(session, "-m", "pytest", "-q", "-m", "download and not slow", *session.posargs)
 
 
 @nox.session(default=False)

@@ -59,11 +59,12 @@ class Ledger(Store):
         return judge_run(history, _latest(history, name, provenance))[-1]
 
     def freeze(
-        self, contract: Contract, *, bank: bytes | None = None, inputs: Mapping[str, Blob] = {}
+        self, contract: Contract, *, bank: bytes | None = None, inputs: Mapping[str, bytes] = {}
     ) -> Judged:
         """Bind a contract. Freezing the same again changes nothing; a change abandons the last.
 
         `bank` is a generated bank to store in the ledger, in place of the contract's bank file.
+        `inputs` are what else the study reads, such as earlier checkpoints.
         """
         check_references(contract)
         check_not_vacuous(contract)
@@ -72,9 +73,10 @@ class Ledger(Store):
         if contract.reported:
             fields["verdicts"] = verdicts_of(judge_reported(contract, contract.reported))
         else:
-            objects += [source_inventory(contract, self.root), *([bank] if bank else [])]
+            source, (earlier_blobs, stored) = source_inventory(contract, self.root), bind(inputs)
+            objects += [source, *stored, *([bank] if bank else [])]
             bound = blob_of(bank) if bank else self._bank_file(contract)
-            fields |= {"source": blob_of(objects[1]), "bank": bound, "inputs": dict(inputs)}
+            fields |= {"source": blob_of(source), "bank": bound, "inputs": earlier_blobs}
         with self.locked():
             history = self.history()
             earlier = history.named(contract.study, contract.provenance)
@@ -86,8 +88,6 @@ class Ledger(Store):
                     "stands. Add post-hoc gates with `amend`, or use a new name and a fresh bank"
                 )
             _require_fresh(history, fields.get("bank"))
-            for blob in inputs.values():
-                self.fetch(blob)
             self._write(history, "report" if contract.reported else "freeze", objects, **fields)
             return self.study(contract.study, contract.provenance)
 

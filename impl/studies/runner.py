@@ -24,7 +24,7 @@ from neuralese.impl.evidence.ledger import Ledger
 from neuralese.impl.studies import banks
 from neuralese.impl.studies.catalogue import load_study
 from neuralese.impl.studies.rehearsals import Rehearsal, rehearsed
-from neuralese.impl.studies.sources import PACKAGE, StudyLedger, find_contract, find_inputs
+from neuralese.impl.studies.sources import PACKAGE, find_contract, find_inputs, study_ledger
 from neuralese.impl.studies.study import Run, Study
 from neuralese.impl.studies.threads import threads
 from neuralese.impl.studies.work import Work
@@ -48,7 +48,7 @@ class Runner:
         study = load_study(name)
         contract = find_contract(name, self.ledger)
         self._check_workers(contract)
-        ledger = StudyLedger(self.ledger)
+        ledger = study_ledger(self.ledger)
         if ledger.history().named(name, "measured"):
             outcome = ledger.study(name).outcome
             if outcome.status in FINISHED:
@@ -65,7 +65,7 @@ class Runner:
         scratch = self.work / "rehearsals" / contract.study
         with _alone(self.work, contract.study):
             shutil.rmtree(scratch, ignore_errors=True)
-            ledger = StudyLedger(scratch)
+            ledger = study_ledger(scratch)
             now = self._advance(study, contract, ledger)
             if kind == "smoke" and now.outcome.status == "stopped_at_calibration":
                 # Models this small fail their positive controls; the rest must still be tried.
@@ -74,7 +74,7 @@ class Runner:
         return StudyRun(study=now.outcome, ledger=str(scratch), ran=True, rehearsal=kind)
 
     @threads(1)
-    def _advance(self, study: Study[Any], contract: Contract, ledger: StudyLedger) -> Judged:
+    def _advance(self, study: Study[Any], contract: Contract, ledger: Ledger) -> Judged:
         name = contract.study
         started = any(run.started for run in ledger.history().named(name, "measured"))
         now = ledger.study(name) if started else self._freeze(study, contract, ledger)
@@ -102,10 +102,9 @@ class Runner:
             if source != _installed_source(contract):
                 raise InputError(f"worker {worker} does not have this version of neuralese")
 
-    def _freeze(self, study: Study[Any], contract: Contract, ledger: StudyLedger) -> Judged:
+    def _freeze(self, study: Study[Any], contract: Contract, ledger: Ledger) -> Judged:
         settings = _settings(study, contract)
-        earlier = find_inputs(study.needs, self.ledger)
-        inputs = {name: ledger.adopt(data) for name, data in earlier.items()}
+        inputs = find_inputs(study.needs, self.ledger)
         bank = study.bank and study.bank(settings, banks.bank_rng(contract.study))
         return ledger.freeze(contract, bank=banks.to_bytes(bank) if bank else None, inputs=inputs)
 

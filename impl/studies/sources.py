@@ -9,28 +9,16 @@ from pathlib import Path
 
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.ledger import Ledger
-from neuralese.impl.evidence.store import blob_of
 from neuralese.spec.contract import Contract
-from neuralese.spec.entries import Blob
 from neuralese.spec.errors import InputError, ProtocolError
 
 PACKAGE = Path(__file__).resolve().parents[2]
 """The folder that holds `impl` and the bundled `ledger`. Source patterns start here."""
 
 
-class StudyLedger(Ledger):
-    """A ledger of built-in studies, created if need be, which may read another's checkpoints."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, root=PACKAGE, create=True)
-
-    def adopt(self, data: bytes) -> Blob:
-        """Store an object that a freeze is about to name as an input."""
-        blob = blob_of(data)
-        with self.locked():
-            self._folder("objects").mkdir(exist_ok=True)
-            self._place(self._folder("objects") / blob.digest, data)
-        return blob
+def study_ledger(path: Path) -> Ledger:
+    """A ledger for built-in studies, created if need be."""
+    return Ledger(path, root=PACKAGE, create=True)
 
 
 def find_contract(name: str, ledger: Path) -> Contract:

@@ -16,7 +16,7 @@ from tests.small_study import NAME, contents, small_ledger
 def smoke_case(name):
     """The language-model studies need their backbone, and all-depths passes over 40,320 tables."""
     if name.startswith("g1"):
-        return pytest.param(name, marks=pytest.mark.download)
+        return pytest.param(name, marks=[pytest.mark.download, pytest.mark.slow])
     return pytest.param(name, marks=pytest.mark.slow) if name == "all-depths" else name
 
 
