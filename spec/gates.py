@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from neuralese.spec.base import Schema
 from neuralese.spec.terms import Aspect, Cell, Evidence, Layer, Name, Number, Outcome, Size, Text
+
+F = TypeVar("F", bound=str)
 
 Reduction = Literal["count", "sum", "mean", "min", "max", "quantile"]
 Relation = Literal["equals", "at_least", "above", "at_most", "below"]
@@ -18,12 +20,12 @@ RELATIONS: tuple[Relation, ...] = get_args(Relation)
 
 def _has(value: object, *fields: str) -> bool:
     if isinstance(value, dict):
-        return any(field in value for field in fields)
+        return not value.keys().isdisjoint(fields)
     return any(hasattr(value, field) for field in fields)
 
 
-def _given(schema: Schema, *fields: str) -> list[str]:
-    return [field for field in fields if getattr(schema, field) is not None]
+def _given(schema: Schema, *fields: F) -> list[F]:
+    return [field for field in fields if schema.__dict__[field] is not None]
 
 
 def _require_one(schema: Schema, *fields: str) -> None:
@@ -97,14 +99,13 @@ class Aggregate(Schema):
                 raise ValueError("by must be among the columns that the inner value is grouped by")
         return self
 
-    @cached_property
+    @property
     def reduction(self) -> Reduction:
-        return next(name for name in REDUCTIONS if getattr(self, name) is not None)
+        return _given(self, *REDUCTIONS)[0]
 
     @property
     def operand(self) -> "str | Aggregate | Pair":
-        found: str | Aggregate | Pair = getattr(self, self.reduction)
-        return found
+        return self.mean or self.min or self.max or self.sum or self.quantile or self.count or ""
 
     @property
     def groups(self) -> frozenset[str]:

@@ -14,6 +14,16 @@ from neuralese.spec.errors import EvidenceError, InputError, first_problem
 T = TypeVar("T")
 
 
+def _refuse_float(text: str) -> NoReturn:
+    raise ValueError(f"it holds the float {text}, and decimals must be strings")
+
+
+_READER = json.JSONDecoder(parse_float=_refuse_float, parse_constant=_refuse_float)
+_WRITER = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False
+)
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -21,7 +31,7 @@ def digest_of(data: bytes) -> str:
 def encode(value: Schema) -> bytes:
     try:
         data = rfc8785.dumps(value.model_dump(mode="json", exclude_none=True))
-        json.loads(data, parse_float=_refuse_float)
+        _READER.decode(data.decode())
     except ValueError as error:
         raise InputError(f"cannot be stored: {error}") from error
     return data
@@ -30,7 +40,7 @@ def encode(value: Schema) -> bytes:
 def decode(data: bytes, schema: TypeAdapter[T], what: str) -> T:
     """Parse `data`, which must be the canonical spelling of a valid value."""
     try:
-        parsed = json.loads(data, parse_float=_refuse_float, parse_constant=_refuse_float)
+        parsed = _READER.decode(data.decode())
         canonical = _is_plainly_canonical(parsed, data) or rfc8785.dumps(parsed) == data
     except (ValueError, RecursionError) as error:
         raise EvidenceError(f"{what} is not valid ledger JSON: {error}") from error
@@ -52,9 +62,4 @@ def decode(data: bytes, schema: TypeAdapter[T], what: str) -> T:
 
 def _is_plainly_canonical(parsed: object, data: bytes) -> bool:
     """On ASCII without floats, RFC 8785 is the compact sorted form that `json` writes in C."""
-    compact = json.dumps(parsed, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return data.isascii() and compact.encode() == data
-
-
-def _refuse_float(text: str) -> NoReturn:
-    raise ValueError(f"it holds the float {text}, and decimals must be strings")
+    return data.isascii() and _WRITER.encode(parsed).encode() == data

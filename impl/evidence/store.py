@@ -32,6 +32,8 @@ def refuse_link(path: Path) -> Path:
 class Store:
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
         self.path = Path(path)
+        self._hashed: dict[str, int] = {}
+        """The size of each object that has matched its digest since `history` was last read."""
         if create:
             (self.path / "entries").mkdir(parents=True, exist_ok=True)
         if not any(
@@ -42,6 +44,7 @@ class Store:
             )
 
     def history(self) -> History:
+        self._hashed.clear()
         files = {
             name.removesuffix(".json"): self._read("entries", name)
             for name in self._list("entries")
@@ -58,7 +61,10 @@ class Store:
 
     def check_objects(self, history: History) -> int:
         """Hash every object, named by an entry or left over from a crash, and count them."""
-        sizes = {name: len(self._object(name)) for name in self._list("objects")}
+        sizes = {
+            name: self._hashed.get(name) or len(self._object(name))
+            for name in self._list("objects")
+        }
         for entry in history.entries.values():
             for blob in entry.blobs():
                 if blob.stored and sizes.get(blob.digest) != blob.size:
@@ -141,16 +147,20 @@ class Store:
             if digest_of(data.replace(b"\r\n", b"\n")) == digest:
                 cause = "its line endings were changed; put `ledger/** -text` in .gitattributes"
             raise EvidenceError(f"object {digest} does not match its digest: {cause}")
+        self._hashed[digest] = len(data)
         return data
 
     def _read(self, folder: str, name: str) -> bytes:
-        path = self.path.joinpath(folder, name)
-        status = path.lstat()
+        path = (
+            f"{self.path}{os.sep}{folder}{os.sep}{name}"  # pathlib would take as long as the read
+        )
+        status = os.lstat(path)
         if not stat.S_ISREG(status.st_mode):
             raise EvidenceError(f"{path} is a link or not a plain file, and links are refused")
         if status.st_size > LARGEST[folder]:
             raise EvidenceError(f"{path} is larger than the cap of {LARGEST[folder]:,} bytes")
-        data = path.read_bytes()
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            data = file.readall()
         if data.startswith(_LFS_POINTER):
             raise UnavailableError(
                 f"{path} is unavailable: it is a Git LFS pointer; run `git lfs pull`"

@@ -101,10 +101,16 @@ def _column(levels: NDArray[Any], codes: NDArray[Any]) -> Column:
         levels = np.array(texts, dtype=object)
     if levels.ndim != 1 or codes.ndim != 1 or codes.dtype not in (np.uint8, np.uint16, np.uint32):
         raise ValueError("a column has the wrong shape or type")
-    ordered = levels[:-1] if len(levels) and levels[-1] != levels[-1] else levels
-    if not ((ordered == ordered).all() and (ordered[1:] > ordered[:-1]).all()):
+    rising = levels[1:] > levels[:-1]
+    if levels.dtype == np.float64 and len(levels) > 1 and np.isnan(levels[-1]):
+        rising[-1] = not np.isnan(levels[-2])
+    if np.count_nonzero(rising) != len(rising):
         raise ValueError("a column's levels are not in rising order")
     rows = codes.astype(np.intp)
-    if not len(rows) or rows.max() != len(levels) - 1 or not np.bincount(rows).all():
+    if (
+        not len(rows)
+        or rows.max() >= len(levels)
+        or np.count_nonzero(np.bincount(rows)) < len(levels)
+    ):
         raise ValueError("a column's codes do not match its levels")
     return Column(levels, rows)

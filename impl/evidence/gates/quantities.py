@@ -78,6 +78,12 @@ def _group(table: Table, by: tuple[str, ...], rows: Rows) -> tuple[Table, Rows]:
     for name in by:
         require_finite(name, table[name], rows)
     columns = {name: table[name].take(rows) for name in sorted(by)}
+    if len(columns) == 1:  # the usual case needs no sort
+        ((name, column),) = columns.items()
+        present = np.bincount(column.codes) > 0
+        return {name: Column(column.levels, present.nonzero()[0])}, present.cumsum()[
+            column.codes
+        ] - 1
     codes = group_codes(list(columns.values()), len(rows))
     _, firsts, groups = np.unique(codes, return_index=True, return_inverse=True)
     return {name: column.take(firsts) for name, column in columns.items()}, groups
@@ -86,13 +92,13 @@ def _group(table: Table, by: tuple[str, ...], rows: Rows) -> tuple[Table, Rows]:
 def _reduce(aggregate: Aggregate, groups: Rows, codes: Rows, levels: NDArray[Any]) -> Rationals:
     """Reduce `levels[codes]` within each group. For order statistics the levels must be sorted."""
     ordered = np.sort(groups * len(levels) + codes) % len(levels)
-    sizes = np.bincount(groups)
-    starts = np.cumsum(sizes) - sizes
-    if aggregate.reduction in ("sum", "mean"):
+    sizes, reduction = np.bincount(groups), aggregate.reduction
+    starts = sizes.cumsum() - sizes
+    if reduction in ("sum", "mean"):
         with decimal.localcontext(_WITHOUT_ROUNDING):
             totals = _rationals(np.add.reduceat(levels[ordered], starts))
-        return totals if aggregate.reduction == "sum" else totals / sizes.astype(object)
-    q = rational({"min": 0, "max": 1}.get(aggregate.reduction, aggregate.q or 0))
+        return totals if reduction == "sum" else totals / sizes.astype(object)
+    q = rational({"min": 0, "max": 1}.get(reduction, aggregate.q or 0))
     position = (sizes - 1).astype(object) * int(q.p)
     rank, remainder = (position // int(q.q)).astype(np.intp), position % int(q.q)
     low = _rationals(levels[ordered[starts + rank]])

@@ -17,6 +17,8 @@ Basis = Literal["recomputed", "reported_only", "no_observations"]
 
 
 def stage_of(gate: Gate, contract: Contract) -> Stage:
+    if not contract.tables_at("calibration"):
+        return "evaluation"
     stages = {contract.tables[table_name(leaf, contract)].stage for leaf in gate.leaves()}
     return "calibration" if stages == {"calibration"} else "evaluation"
 
