@@ -98,7 +98,7 @@ def _reduce(aggregate: Aggregate, groups: Rows, codes: Rows, levels: NDArray[Any
         with decimal.localcontext(_WITHOUT_ROUNDING):
             totals = _rationals(np.add.reduceat(levels[ordered], starts))
         return totals if reduction == "sum" else totals / sizes.astype(object)
-    q = rational({"min": 0, "max": 1}.get(reduction, aggregate.q or 0))
+    q = rational(int(reduction == "max") if aggregate.q is None else aggregate.q)
     position = (sizes - 1).astype(object) * int(q.p)
     rank, remainder = (position // int(q.q)).astype(np.intp), position % int(q.q)
     low = _rationals(levels[ordered[starts + rank]])

@@ -115,11 +115,8 @@ def _matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
 
 def _level_of(column: Column, value: Cell) -> int | None:
     """Where exactly this value is among the levels, if it is."""
-    if column.levels.dtype.kind != "O" and (
-        isinstance(value, str) or column.levels.dtype.kind == "f"
-    ):
-        number = value if isinstance(value, str) else int(value)
-        found = np.flatnonzero(_levels_within(column, Bounds(equals=number)))
+    if isinstance(value, str) and column.levels.dtype != object:
+        found = np.flatnonzero(_levels_within(column, Bounds(equals=value)))
         return int(found[0]) if len(found) else None
     index = int(column.levels.searchsorted(value))
     return index if index < len(column.levels) and column.levels[index] == value else None

@@ -71,7 +71,9 @@ def _possible_together(
     limits = (Fraction(limit) for check in checks for limit in check.limits.values())
     marks = sorted({span.low, span.high, *limits})
     if span.whole:
-        probes = [Fraction(math.floor(mark) + step) for mark in marks for step in (-1, 0, 1)]
+        probes = [
+            Fraction(whole) for m in marks for whole in range(math.ceil(m) - 1, math.floor(m) + 2)
+        ]
     else:
         probes = marks + [(left + right) / 2 for left, right in pairwise(marks)]
     values = np.array([probe for probe in probes if span.low <= probe <= span.high], dtype=object)
@@ -123,10 +125,8 @@ def _pair_span(pair: Pair, contract: Contract) -> _Span:
 
 def _column_span(leaf: Aggregate, name: str, contract: Contract) -> _Span:
     kind = contract.tables[table_name(leaf, contract)].columns[name]
-    low, high = (
-        Fraction(end) if math.isfinite(end) else _FAR * (1 if end > 0 else -1)
-        for end in range_of(kind)
-    )
+    far = {-math.inf: -_FAR, math.inf: _FAR}
+    low, high = (Fraction(far.get(end, end)) for end in range_of(kind))
     wanted = leaf.where.get(name, ())
     if values := listed(wanted) or levels_of(kind, contract):
         low, high = min(map(Fraction, values)), max(map(Fraction, values))

@@ -97,6 +97,7 @@ def test_reductions_are_exact(x, q):
         ({"count": "rows", "where": {"x": {"above": "0.69999999999999999999"}}}, [3]),
         ({"count": "rows", "where": {"x": ["0.7", 3], "tag": ["p", "q"]}}, [3]),
         ({"count": "rows", "where": {"n": {"above": 2**53 - 1}}}, [1]),
+        ({"count": "rows", "where": {"tag": ["p", "r"]}, "by": ["tag"]}, [4, 1]),
         ({"sum": "n"}, [2**53 + 22]),
         ({"sum": "x", "where": {"seed": 1, "arm": "a"}}, ["3/10"]),
         ({"mean": "x", "where": {"ok": True}, "by": ["seed"]}, ["1/3", -1]),
