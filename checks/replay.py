@@ -8,7 +8,7 @@ from neuralese.impl.evidence.judging import Judged, judge_run
 from neuralese.impl.evidence.ledger import Ledger
 from neuralese.impl.evidence.survival import check_survival
 from neuralese.spec.contract import Contract
-from neuralese.spec.errors import EvidenceError
+from neuralese.spec.errors import EvidenceError, InputError
 from neuralese.spec.reviews import Replay
 
 
@@ -23,6 +23,8 @@ def replay_ledger(
     ledger: Ledger, *, since: str | None = None, signers: Path | None = None
 ) -> Replayed:
     """Raise `EvidenceError` at the first sign that the ledger is not what was recorded."""
+    if signers and since is None:
+        raise InputError("--signers needs --since, with the file of signed heads")
     history = ledger.history()
     objects = ledger.check_objects(history)
     survival = "history not checked"

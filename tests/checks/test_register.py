@@ -93,3 +93,9 @@ def test_a_check_that_fails_or_times_out_is_no_pass(project, monkeypatch, found,
     path.write_text(path.read_text().replace('study = "demo"', 'check = "N7"'))
     expected = f"claim works is asserted supported, but is {recomputed} (z3: gave up)"
     assert neuralese.verify().disagreements == (expected,)
+
+
+def test_a_statement_cannot_steer_the_terminal(recorded, cli):
+    path = recorded.path / "register.toml"
+    path.write_text(path.read_text().replace("It works.", r"\u001b[2K[red]x"))
+    assert r"\x1b[2K[red]x" in cli("verify").out

@@ -320,6 +320,7 @@ def test_signed_heads_must_survive(recorded, cli, signed):
 
 
 def test_signed_heads_need_a_trusted_and_matching_signature(recorded, cli, signed):
+    refused(cli, "--signers needs --since", *signed[2:], status=2)
     refused(cli, "--signers FILE", *signed[:2], status=2)
     refused(cli, "is not signed by a key in", *signed[:3], "stranger.signers")
     path = recorded.root / "heads.json"

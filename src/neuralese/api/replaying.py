@@ -4,6 +4,7 @@ from pathlib import Path
 
 from neuralese.api.ledgers import Location, open_ledger
 from neuralese.checks.replay import replay_ledger
+from neuralese.spec.errors import InputError
 from neuralese.spec.reviews import Replay
 
 
@@ -21,6 +22,8 @@ def replay(
     Raises `EvidenceError` if the ledger is not what was recorded. With `rerun`, also repeats the
     evaluation of each built-in study, or of `study` alone, from its stored weights.
     """
+    if study is not None and not rerun:
+        raise InputError("--study picks what --rerun repeats; a replay always covers every study")
     opened = open_ledger(ledger, bundled=bundled)
     replayed = replay_ledger(opened, since=since, signers=signers)
     if not rerun:

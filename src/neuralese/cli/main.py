@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
+from neuralese.cli.inert import inert
 from neuralese.spec.base import Exit
 from neuralese.spec.errors import NeuraleseError
 
@@ -56,7 +57,7 @@ def run(arguments: Sequence[str]) -> int:
         status = _app(arguments)(arguments, exit_on_error=False, print_error=False)
         return int(status or Exit.HOLDS)
     except (NeuraleseError, CycloptsError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {inert(error)}", file=sys.stderr)
         if "--json" in arguments:
             print(json.dumps({"error": str(error)}))
         return error.exit_status if isinstance(error, NeuraleseError) else Exit.BAD_INPUT
