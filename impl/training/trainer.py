@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.training.curriculum import Batch, Curriculum
 from neuralese.impl.training.family import Family
 from neuralese.impl.training.optimiser import descend
@@ -78,7 +79,7 @@ def train(
     weight_rngs, example_rngs, loss_rngs = zip(
         *(np.random.default_rng(seed).spawn(3) for seed in seeds), strict=True
     )
-    _keep_freed_memory()
+    keep_freed_memory()
     stack = Stack.drawn(arm.architecture, weight_rngs, device)
     batches = arm.curriculum.batches(arm.recipe, example_rngs, device)
 
@@ -120,11 +121,3 @@ def _matrices(stack: Stack, batch: Batch) -> Sequence[Tensor]:
         return encoded
     slots = batch.words.movedim(-1, 0).float().contiguous()[:, :, None, None]
     return [torch.lerp(encoded[0], encoded[1], slot) for slot in slots]
-
-
-def _keep_freed_memory() -> None:
-    """Free one large untouched block, which raises glibc's thresholds for returning memory.
-
-    Otherwise every step's megabytes go back to the kernel, and page faults double its time.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)

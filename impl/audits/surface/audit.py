@@ -23,6 +23,7 @@ from neuralese.impl.audits.surface.stepper import Stepper, fastest_stepper, own_
 from neuralese.impl.audits.surface.surface import Failure, Surface
 from neuralese.impl.audits.surface.walk import Scope, Walk
 from neuralese.impl.machines.machine import Indices, Machine, listing
+from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
@@ -74,7 +75,7 @@ def audit_surface(
             walk.handover = spread(walk, words, cut, scheduler, threads)
         elif cut is not None:
             walk.handover = shortcut(walk, cut)
-        _keep_freed_memory()
+        keep_freed_memory()
         with progress("audit", sum(words), "words") as walk.advance:
             walk.run(roots)
         ranges = {}
@@ -119,14 +120,6 @@ def _estimate(
     total += stepper.seconds / 8 * sum(words[stepped + 1 : scope.longest + 1])
     per_decision = stepper.seconds + 5e-9 * softs * len(machine.classes)
     return total / threads + (per_decision * _decisions(scope, words) if softs else 0)
-
-
-def _keep_freed_memory() -> None:
-    """Freeing one large array tells glibc to reuse smaller ones rather than map them afresh.
-
-    Without this, page faults on each block's temporaries can cost as much as the arithmetic.
-    """
-    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def _surface(walk: Walk, ranges: dict[str, Floats], *, observed: bool, by_start: bool) -> Surface:
