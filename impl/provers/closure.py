@@ -70,7 +70,7 @@ def _grow(
         image = image.rows(~boxes.hold(image))
         if not len(image.states):
             return boxes
-        grown = Boxes.joined([boxes, image]).hull()
+        grown = Boxes.joined([boxes, _with_room(image, operators.model)]).hull()
         known = np.isin(grown.states, boxes.states)
         rounds = rounds + 1 if known.all() else 0
         step = padding * np.maximum(-image.low, image.high).max()
@@ -80,6 +80,19 @@ def _grow(
         if not boxes_decide(operators.model, machine, sources).all():
             return None
     return None
+
+
+def _with_room(image: Boxes, model: OperatorArrays) -> Boxes:
+    """Move each rounded face out a little: the checker may take the same sums in another order.
+
+    Exact steps give only integers and copies of the starts' coordinates, and those faces stay.
+    """
+    room = (image.high - image.low) / 1024
+    low, high = (
+        np.where((face % 1 == 0) | np.isin(np.abs(face), np.abs(model.initial)), face, moved)
+        for face, moved in ((image.low, image.low - room), (image.high, image.high + room))
+    )
+    return Boxes(image.states, low, high)
 
 
 def _points(

@@ -96,7 +96,7 @@ class _Search:
         deep = outcome.depth > DEEP
         block = _block(model, machine, len(states), TRIAL_NUMBERS if deep else FINAL_NUMBERS)
         self.attempt(frames, block)
-        if block > 1 and (deep or self.depth <= 2 * block):
+        if block > 1:
             self.attempt(frames, 1)
 
     def attempt(

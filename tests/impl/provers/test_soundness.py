@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import neuralese
@@ -36,6 +36,8 @@ def deepest(model, machine, unrolled=6):
 
 @FEWER
 @given(LINEAR, st.integers(2, 10**6))
+@example("linear", 71)
+@example("linear", 139)
 def test_a_slow_rotation_is_proved_almost_to_its_flip(dynamics, flip):
     assert 0.7 * flip - 1 <= deepest(planted.slow_rotation(dynamics, flip), constant_task()) < flip
 
@@ -115,6 +117,13 @@ def small_tasks(draw):
 
 @FEWER
 @given(small_tasks(), LINEAR, DTYPES, st.integers(0, 999), st.sampled_from([0.003, 0.03, 0.1]))
+@example(
+    Machine(("a", "b"), np.array([[1, 2, -1], [1, -1, -1]]), np.array([0, 1, 0]), [0]),
+    "linear",
+    "float16",
+    1,
+    0.003,
+)
 def test_noisy_linear_models_are_right_as_far_as_proved(machine, dynamics, dtype, seed, noise):
     model = planted.conjugated(dynamics, seed, noise, dtype, machine, spare=1)
     assert first_failure(model, machine, int(min(deepest(model, machine), 150)), 256) is None
