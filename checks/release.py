@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neuralese.impl.evidence import inventory
 from neuralese.impl.evidence.inventory import Inventory
+from neuralese.impl.files import replace_file
 from neuralese.spec.errors import InputError
 from neuralese.spec.reviews import ReleaseCheck
 
@@ -22,8 +23,7 @@ def build(folder: Path) -> ReleaseCheck:
     for name, digest in found.items():
         if digest == _UNREADABLE:
             raise InputError(f"{folder / name} is not a plain file, or links outside the release")
-    (folder / INVENTORY).unlink(missing_ok=True)
-    (folder / INVENTORY).write_bytes(inventory.to_bytes(found))
+    replace_file(folder / INVENTORY, inventory.to_bytes(found))
     return ReleaseCheck(inventory=str(folder / INVENTORY), files=len(found))
 
 

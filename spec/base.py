@@ -1,7 +1,8 @@
 """What every schema and every command's result has in common."""
 
+import hashlib
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
@@ -13,6 +14,15 @@ class Schema(BaseModel):
     """Immutable, without coercion, and closed to unknown fields."""
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
+
+
+class Sealed(Schema):
+    """A stored file whose last field, `checksum`, covers all the others."""
+
+    def sealed(self) -> Self:
+        """The same with the checksum of its other fields."""
+        content = self.model_dump_json(exclude={"checksum"}).encode()
+        return self.model_copy(update={"checksum": hashlib.sha256(content).hexdigest()})
 
 
 class Exit(IntEnum):

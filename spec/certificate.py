@@ -1,11 +1,10 @@
 """A certificate: what is claimed of one model on one task, and the data that proves it."""
 
-import hashlib
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from neuralese.spec.base import Digest, Schema
+from neuralese.spec.base import Digest, Schema, Sealed
 
 FORMAT: Literal["neuralese-certificate-1"] = "neuralese-certificate-1"
 MAX_DEPTH = 10**12
@@ -75,7 +74,7 @@ class Cones(Schema):
 Proof = Closure | Layers | Regions | Cones
 
 
-class Certificate(Schema):
+class Certificate(Sealed):
     """Every word of length 1 to `proved_depth` is decided rightly, from every start."""
 
     format: Literal["neuralese-certificate-1"] = FORMAT
@@ -88,8 +87,3 @@ class Certificate(Schema):
     proof: Proof = Field(discriminator="method")
     checksum: Digest = "0" * 64
     """Shows damage and edits at once. Validity never rests on it."""
-
-    def sealed(self) -> "Certificate":
-        """The same certificate with the checksum of its other fields."""
-        content = self.model_dump_json(exclude={"checksum"}).encode()
-        return self.model_copy(update={"checksum": hashlib.sha256(content).hexdigest()})

@@ -1,11 +1,10 @@
 """A typed checkpoint: one class of a task's quotient, and the future use that it is good for."""
 
-import hashlib
 from typing import Literal
 
 from pydantic import Field
 
-from neuralese.spec.base import Digest, Exit, Result, Schema
+from neuralese.spec.base import Digest, Exit, Result, Schema, Sealed
 from neuralese.spec.terms import Size
 
 FORMAT_VERSION = 1
@@ -37,7 +36,7 @@ class CertifiedSource(Schema):
     certificate: Digest
 
 
-class Checkpoint(Schema):
+class Checkpoint(Sealed):
     """Holds no history and no latent coordinates."""
 
     format: Literal["neuralese-checkpoint"] = "neuralese-checkpoint"
@@ -50,11 +49,6 @@ class Checkpoint(Schema):
     source: CertifiedSource | Literal["declared"]
     checksum: Digest = "0" * 64
     """Shows damage and edits. It is not a signature."""
-
-    def sealed(self) -> "Checkpoint":
-        """The same checkpoint with the checksum of its other fields."""
-        content = self.model_dump_json(exclude={"checksum"}).encode()
-        return self.model_copy(update={"checksum": hashlib.sha256(content).hexdigest()})
 
 
 class QuotientCheck(Schema):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuralese.impl.evidence.documents import read_json, read_text
+from neuralese.impl.files import replace_file
 from neuralese.spec.checkpoint import FORMAT_VERSION, Checkpoint
 from neuralese.spec.errors import InputError
 
@@ -34,12 +35,7 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
             raise InputError(f"{path} exists and is not a checkpoint, so it stays") from None
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InputError(f"{path} is not a file in an existing folder")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(checkpoint.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, f"{checkpoint.model_dump_json(indent=2)}\n".encode())
 
 
 def read_latent(latent: LatentLike, dimension: int) -> NDArray[Any]:

@@ -209,10 +209,7 @@ class Ledger(Store):
         if freeze.bank and not freeze.bank.stored and self._bank_file(run.contract) != freeze.bank:
             raise ProtocolError(f"the bank {run.contract.bank} differs from its freeze; {remedy}")
         for path, contract in self.contract_files().items():
-            if (contract.study, contract.provenance) == (
-                study,
-                "measured",
-            ) and contract != run.contract:
+            if contract.study == study and not contract.reported and contract != run.contract:
                 raise ProtocolError(f"{path} differs from its freeze; {remedy}")
         return freeze
 

@@ -9,6 +9,7 @@ from neuralese.impl.arrays.model import ArrayModel
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.check import starts_decide
 from neuralese.impl.certificates.rounding import Rejected
+from neuralese.impl.files import replace_file
 from neuralese.impl.machines.machine import Machine
 from neuralese.spec.certificate import FORMAT, Box, Certificate, Depth, Proof
 from neuralese.spec.errors import InputError
@@ -51,9 +52,4 @@ def require_writable(path: Path) -> None:
 
 def write_certificate(certificate: Certificate, path: Path) -> None:
     """An earlier certificate is replaced only by a complete file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(certificate.model_dump_json() + "\n", encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    replace_file(path, f"{certificate.model_dump_json()}\n".encode())

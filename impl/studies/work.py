@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+
+from neuralese.impl.files import replace_file
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -30,9 +31,7 @@ class Work:
         if self.folder is None:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=self.folder, prefix=".", delete=False) as file:
-            file.write(hashlib.sha256(data).digest() + data)
-        Path(file.name).replace(self.folder / name)
+        replace_file(self.folder / name, hashlib.sha256(data).digest() + data)
 
     def keep(self, name: str, make: Callable[[], bytes]) -> bytes:
         """What an earlier attempt made under this name, or else `make()`."""
