@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import neuralese
-from neuralese.impl.arrays.model import array_model
+from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.families import GENERATORS, episode_machine, sample_tables
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.models.states import map_state

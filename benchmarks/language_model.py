@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch.nn.functional import cosine_similarity, cross_entropy
 
-from neuralese.impl.lm.backbone import load_backbone
-from neuralese.impl.lm.queries import CODEBOOK, Queries
-from neuralese.impl.lm.task import query_texts
+from neuralese.impl.studies.g1.lm.backbone import load_backbone
+from neuralese.impl.studies.g1.lm.queries import CODEBOOK, Queries
+from neuralese.impl.studies.g1.lm.task import query_texts
 
 CODES = np.arange(1, 33)
 REPEATS = 9

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from neuralese.impl.evidence.canonical import digest_of, encode
-from neuralese.impl.evidence.history import new_entry
 from neuralese.impl.evidence.ledger import Ledger
-from neuralese.impl.evidence.store import blob_of
+from neuralese.impl.evidence.store.canonical import digest_of, encode
+from neuralese.impl.evidence.store.disk import blob_of
+from neuralese.impl.evidence.store.history import new_entry
 from neuralese.spec.contract import Contract
 
 

@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from neuralese.impl.arrays.model import ArrayModel, array_model
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.certificates.rounding import Rejected, require
 from neuralese.impl.evidence.judging import Judged
-from neuralese.impl.evidence.store import Store
+from neuralese.impl.evidence.store.disk import Store
+from neuralese.impl.graphs.model import ArrayModel, array_model
 from neuralese.impl.machines.catalogue import built_in
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.studies.proof_files import CERTIFICATE, COLUMNS, MODEL, is_total, stem_of

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neuralese.checks.release import compare, contents
-from neuralese.impl.evidence.inventory import Inventory, take_inventory
+from neuralese.impl.evidence.store.inventory import Inventory, take_inventory
 from neuralese.spec.reviews import ReleaseCheck
 
 _INSTALLED_AS = {

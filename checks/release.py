@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from neuralese.impl.evidence import inventory
-from neuralese.impl.evidence.inventory import Inventory
+from neuralese.impl.evidence.store import inventory
+from neuralese.impl.evidence.store.inventory import Inventory
 from neuralese.impl.files import replace_file
 from neuralese.spec.errors import InputError
 from neuralese.spec.reviews import ReleaseCheck

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuralese.impl.evidence.history import History
 from neuralese.impl.evidence.judging import Judged, judge_run
 from neuralese.impl.evidence.ledger import Ledger
-from neuralese.impl.evidence.survival import check_survival
+from neuralese.impl.evidence.store.history import History
+from neuralese.impl.evidence.store.survival import check_survival
 from neuralese.spec.contract import Contract
 from neuralese.spec.errors import EvidenceError, InputError
 from neuralese.spec.reviews import Replay
@@ -42,7 +42,7 @@ def replay_ledger(
         drafts=tuple(contract.study for contract in drafts),
         entries=len(history.entries),
         objects=objects,
-        heads=history.graph.heads,
+        heads=history.ancestry.heads,
         history=survival,
     )
     return Replayed(result, studies, drafts)

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralese.impl.evidence.gates.verdicts import judge
-from neuralese.impl.evidence.ingest import ingest
+from neuralese.impl.evidence.ingest.observations import ingest
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.ledger import Ledger
 from neuralese.impl.evidence.tables import Table, group_codes, row_count

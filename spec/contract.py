@@ -7,13 +7,13 @@ from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 from neuralese.spec.base import Schema
 from neuralese.spec.gates import Gate
 from neuralese.spec.terms import (
-    Cell,
     Evidence,
     Integer,
     Interface,
     Name,
     Number,
     Provenance,
+    Scalar,
     Size,
     Stage,
     Text,
@@ -40,7 +40,7 @@ class TableSpec(Schema):
     """Columns on which no two rows agree."""
     stage: Stage = "evaluation"
     says: Text | None = None
-    figures: tuple[tuple[Cell, ...], ...] = ()
+    figures: tuple[tuple[Scalar, ...], ...] = ()
     """A paper's own numbers, header first. Only a reported contract has them."""
 
     @model_validator(mode="after")

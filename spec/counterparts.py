@@ -4,7 +4,7 @@ from pydantic import Field
 
 from neuralese.spec.base import Schema
 from neuralese.spec.gates import Quantity
-from neuralese.spec.terms import Cell, Name
+from neuralese.spec.terms import Name, Scalar
 
 
 class Counterpart(Schema):
@@ -14,7 +14,7 @@ class Counterpart(Schema):
     """
 
     column: str
-    row: tuple[Cell, ...] = ()
+    row: tuple[Scalar, ...] = ()
     value: Quantity
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar, get_args
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from neuralese.spec.base import Schema
-from neuralese.spec.terms import Aspect, Cell, Evidence, Layer, Name, Number, Outcome, Size, Text
+from neuralese.spec.terms import Aspect, Evidence, Layer, Name, Number, Outcome, Scalar, Size, Text
 
 F = TypeVar("F", bound=str)
 
@@ -55,8 +55,8 @@ class Bounds(Schema):
 
 
 Filter = Annotated[
-    Annotated[Cell, Tag("value")]
-    | Annotated[tuple[Cell, ...], Field(min_length=1, strict=False), Tag("values")]
+    Annotated[Scalar, Tag("value")]
+    | Annotated[tuple[Scalar, ...], Field(min_length=1, strict=False), Tag("values")]
     | Annotated[Bounds, Tag("range")],
     Discriminator(
         lambda value: (

@@ -17,7 +17,7 @@ DECIMAL = r"^-?[0-9]{1,40}(\.[0-9]{1,40})?([eE][+-]?[0-9]{1,2})?$"
 Number = Integer | Annotated[str, StringConstraints(pattern=DECIMAL)]
 """An exact number. Binary floats do not survive canonical JSON, so decimals are strings."""
 
-Cell = bool | Integer | str
+Scalar = bool | Integer | str
 
 Layer = Literal["engineering", "assay", "scientific"]
 """Did it run, was the measurement valid, and did the hypothesis hold."""

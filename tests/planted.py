@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from neuralese.impl.arrays.model import array_model
+from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.arrays import torch_model

@@ -5,9 +5,9 @@ import subprocess
 
 import rfc8785
 
-from neuralese.impl.evidence.canonical import digest_of
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.store.canonical import digest_of
 from neuralese.spec.contract import Contract
 
 CONTRACT = """

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from neuralese.impl.studies.sources import PACKAGE
+from neuralese.impl.studies.imports import PACKAGE
 
 NAME = "stable-quotient"
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from neuralese.checks.claims.building import Depth, Rows, indices, lists
 from neuralese.checks.claims.claim import Claim
 from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
-from neuralese.impl.semantics.surface import Cell, Split, induced_map, surface
+from neuralese.impl.semantics.surface import Partition, Split, induced_map, surface
 from neuralese.impl.semantics.system import System, table_system
 
 
@@ -21,7 +21,7 @@ class Case:
     source_horizon: Depth
     target_horizon: Depth
 
-    def cells(self) -> tuple[System[int], dict[tuple[int, int], Cell[int]]]:
+    def cells(self) -> tuple[System[int], dict[tuple[int, int], Partition[int]]]:
         system = table_system(self.transitions, self.outputs)
         return system, surface(system, self.initial, self.history + 1, self.source_horizon)
 
@@ -62,7 +62,7 @@ def _by_definition(
     return {frozenset(y for y in states if signatures[y] == signatures[z]) for z in states}
 
 
-def _sets(cell: Cell[int]) -> set[frozenset[int]]:
+def _sets(cell: Partition[int]) -> set[frozenset[int]]:
     return set(map(frozenset, cell.classes))
 
 

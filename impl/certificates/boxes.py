@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel
 from neuralese.impl.certificates.rounding import Mask, Reals, require
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.spec.certificate import Box
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from neuralese.impl.arrays.model import ArrayModel, OperatorArrays
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.closure import check_closure, check_layers
 from neuralese.impl.certificates.cones import check_cones
 from neuralese.impl.certificates.regions import check_regions
 from neuralese.impl.certificates.rounding import Rejected, require
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
+from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.certificate import FORMAT, Certificate, Closure, Layers, Regions
 from neuralese.spec.errors import EvidenceError, InputError, TooLargeError, first_problem

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neuralese.impl.arrays.model import OperatorArrays
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import TANH_ERROR, Mask, Reals, require, tanh
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
+from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.certificate import Closure, Depth, Layers
 

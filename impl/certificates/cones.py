@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuralese.impl.arrays.model import OperatorArrays
 from neuralese.impl.certificates.blocks import Arrivals, Blocks
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.products import (
     products,
 )
 from neuralese.impl.certificates.rounding import OWN, Reals, require
+from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.machine import Machine
 from neuralese.spec.certificate import Cones, Depth, Frame, Stage
 

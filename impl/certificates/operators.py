@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from neuralese.impl.arrays.model import Floats, OperatorArrays
 from neuralese.impl.certificates.rounding import Reals, Rounding, require, up
+from neuralese.impl.graphs.model import Floats, OperatorArrays
 
 MAX_NUMBERS = 2**27
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel, CellArrays, Floats, Layer
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import MAX_TERMS, Mask, Rounding, require
 from neuralese.impl.certificates.zonotopes import Zonotope, decides
+from neuralese.impl.graphs.model import ArrayModel, CellArrays, Floats, Layer
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.certificate import Depth, Regions
 
@@ -40,7 +40,7 @@ class Words(NamedTuple):
         return Boxes(self.states, *self.latents.bounds())
 
 
-class Walk:
+class Frontier:
     """A depth-first walk over words, in batches of bounded size."""
 
     def __init__(self, model: ArrayModel, machine: Machine, order: int) -> None:
@@ -82,7 +82,7 @@ def check_regions(proof: Regions, depth: Depth, model: ArrayModel, machine: Mach
     boxes = Boxes.stated(proof.boxes, model, machine)
     if depth != "all":
         require(depth == proof.steps and not proof.boxes, "the proof is for another depth")
-    walk = Walk(model, machine, proof.order)
+    walk = Frontier(model, machine, proof.order)
     walk.extend(Words.empty(Boxes.joined([boxes, Boxes.starts(model, machine)]), proof.order))
     while walk.pending:
         words = walk.advance()

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel, CellArrays, Floats
 from neuralese.impl.certificates.rounding import OWN, TANH_ERROR, Mask, Reals, Rounding, tanh, up
+from neuralese.impl.graphs.model import ArrayModel, CellArrays, Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices
 
 

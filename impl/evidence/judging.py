@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from neuralese.impl.evidence.figures import judge_reported, reported_tables
 from neuralese.impl.evidence.gates.references import check_references
 from neuralese.impl.evidence.gates.verdicts import amended, judge, stops_study, verdicts_of
-from neuralese.impl.evidence.history import History, Run
 from neuralese.impl.evidence.shape import check_shape
+from neuralese.impl.evidence.store.history import History, Lifecycle
 from neuralese.impl.evidence.tables import Table, from_bytes
 from neuralese.spec.contract import Contract
 from neuralese.spec.entries import Blob, CalibrationEntry, ReportEntry, ResultEntry, Verdicts
@@ -20,7 +20,7 @@ from neuralese.spec.terms import Stage, Status
 class Judged:
     """A study's outcome with the evidence behind it."""
 
-    run: Run
+    run: Lifecycle
     contract: Contract
     """The frozen contract, followed by the gates of its amendments."""
     tables: Mapping[str, Table]
@@ -29,7 +29,7 @@ class Judged:
     artifacts: Mapping[str, Blob]
 
 
-def judge_run(history: History, run: Run) -> list[Judged]:
+def judge_run(history: History, run: Lifecycle) -> list[Judged]:
     """One outcome for the run or, where merged branches clashed, one for each thing they saw."""
     try:
         check_references(run.contract)
@@ -44,11 +44,11 @@ def judge_run(history: History, run: Run) -> list[Judged]:
         raise EvidenceError(f"study {run.contract.study} ({run.id[:12]}): {error}") from error
 
 
-def _judge_measured(history: History, run: Run) -> list[Judged]:
+def _judge_measured(history: History, run: Lifecycle) -> list[Judged]:
     calibrated = {name: _calibrated(history, run, c) for name, c in run.calibrations.items()}
     spent, used = {}, set()
     for name, receipt in run.receipts.items():
-        controls = [key for key in calibrated if history.graph.before(key, name)]
+        controls = [key for key in calibrated if history.ancestry.before(key, name)]
         if any(calibrated[key].outcome.status == "stopped_at_calibration" for key in controls):
             raise InputError(f"spend {name} opened the bank after a positive control failed")
         used.update(controls)
@@ -68,7 +68,7 @@ def _judge_measured(history: History, run: Run) -> list[Judged]:
     return found
 
 
-def _calibrated(history: History, run: Run, entry: CalibrationEntry) -> Judged:
+def _calibrated(history: History, run: Lifecycle, entry: CalibrationEntry) -> Judged:
     tables = _load(history, run.contract, entry.tables, "calibration")
     gates = judge(run.contract, tables)
     _compare(entry.verdicts, [gate for gate in gates if gate.stage == "calibration"])
@@ -78,7 +78,7 @@ def _calibrated(history: History, run: Run, entry: CalibrationEntry) -> Judged:
 
 
 def _completed(
-    history: History, run: Run, name: str, result: ResultEntry, controls: Mapping[str, Table]
+    history: History, run: Lifecycle, name: str, result: ResultEntry, controls: Mapping[str, Table]
 ) -> Judged:
     tables = {**controls, **_load(history, run.contract, result.tables, "evaluation")}
     contract, gates = run.contract, judge(run.contract, tables)
@@ -123,11 +123,11 @@ def _compare(recorded: Verdicts, gates: Sequence[GateOutcome]) -> None:
         raise InputError(f"a verdict is recorded for {min(extra)}, which is not one of its gates")
 
 
-def _unspent(run: Run) -> Status:
+def _unspent(run: Lifecycle) -> Status:
     return "abandoned" if run.superseded_by else "unspent"
 
 
-def _outcome(run: Run, status: Status, gates: tuple[GateOutcome, ...]) -> StudyOutcome:
+def _outcome(run: Lifecycle, status: Status, gates: tuple[GateOutcome, ...]) -> StudyOutcome:
     if run.void:
         status = "void"
         gates = tuple(gate.model_copy(update={"outcome": "not_evaluated"}) for gate in gates)

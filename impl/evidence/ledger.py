@@ -5,22 +5,23 @@ Each step checks and appends under one lock, and writes nothing if it refuses.
 
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from neuralese.impl.evidence import inventory, tables
-from neuralese.impl.evidence.bindings import Content, bind, source_inventory, unstored
-from neuralese.impl.evidence.canonical import digest_of, encode
+from neuralese.impl.evidence import tables
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.figures import judge_reported
 from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, verdicts_of
-from neuralese.impl.evidence.history import History, Run, new_entry
 from neuralese.impl.evidence.judging import Judged, judge_run
-from neuralese.impl.evidence.store import Store, blob_of, refuse_link
+from neuralese.impl.evidence.store import inventory
+from neuralese.impl.evidence.store.bindings import Content, bind, source_inventory, unstored
+from neuralese.impl.evidence.store.canonical import digest_of, encode
+from neuralese.impl.evidence.store.disk import Store, blob_of, refuse_link
+from neuralese.impl.evidence.store.history import History, Lifecycle, new_entry
 from neuralese.spec.claims import Register
 from neuralese.spec.contract import Amendment, Contract
 from neuralese.spec.entries import (
@@ -35,11 +36,22 @@ _BYTES_PER_CELL = 12
 
 
 class Ledger(Store):
-    """`root` is where a contract's `source` and `bank` are found: by default, beside the ledger."""
+    """`root` is where a contract's `source` and `bank` are found: by default, beside the ledger.
 
-    def __init__(self, path: str | Path, *, root: Path | None = None, create: bool = False) -> None:
+    `source` takes the inventory of a study's code; by default, of the files its contract lists.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        root: Path | None = None,
+        source: Callable[[Contract, Path], bytes] = source_inventory,
+        create: bool = False,
+    ) -> None:
         super().__init__(path, create=create)
         self.root = root or self.path.absolute().parent
+        self.source = source
 
     def contract_files(self) -> dict[Path, Contract]:
         """The contracts as they stand in `contracts/` now, frozen or not."""
@@ -73,7 +85,7 @@ class Ledger(Store):
         if contract.reported:
             fields["verdicts"] = verdicts_of(judge_reported(contract, contract.reported))
         else:
-            source, (earlier_blobs, stored) = source_inventory(contract, self.root), bind(inputs)
+            source, (earlier_blobs, stored) = self.source(contract, self.root), bind(inputs)
             objects += [source, *stored, *([bank] if bank else [])]
             bound = blob_of(bank) if bank else self._bank_file(contract)
             fields |= {"source": blob_of(source), "bank": bound, "inputs": earlier_blobs}
@@ -188,17 +200,17 @@ class Ledger(Store):
             yield history, judge_run(history, run)[-1]
 
     def _write(self, history: History, kind: str, objects: list[bytes], **fields: Any) -> None:
-        header = {"kind": kind, "version": FORMAT_VERSION, "parents": history.graph.heads}
+        header = {"kind": kind, "version": FORMAT_VERSION, "parents": history.ancestry.heads}
         self.append(new_entry(header | fields), objects)
 
     def _bank_file(self, contract: Contract) -> Blob | None:
         return unstored(self.root / contract.bank) if contract.bank else None
 
-    def _require_frozen_files(self, history: History, run: Run) -> FreezeEntry:
+    def _require_frozen_files(self, history: History, run: Lifecycle) -> FreezeEntry:
         freeze, study = run.entry, run.contract.study
         assert isinstance(freeze, FreezeEntry)
         remedy = "restore it" if run.started else "restore it, or freeze again"
-        source = source_inventory(run.contract, self.root)
+        source = self.source(run.contract, self.root)
         if digest_of(source) != freeze.source.digest:
             frozen, found = (
                 inventory.from_bytes(s, "source") for s in (history.fetch(freeze.source), source)
@@ -223,7 +235,7 @@ class Ledger(Store):
             )
 
 
-def _latest(history: History, name: str, provenance: Provenance) -> Run:
+def _latest(history: History, name: str, provenance: Provenance) -> Lifecycle:
     if runs := history.named(name, provenance):
         return runs[-1]
     known = {
@@ -259,7 +271,7 @@ def _observe(
     now: Judged, observations: Mapping[str, Any], stage: Stage
 ) -> tuple[dict[str, Any], list[bytes]]:
     """The `tables` and `verdicts` of a new entry, and the bytes of the tables."""
-    from neuralese.impl.evidence.ingest import ingest
+    from neuralese.impl.evidence.ingest.observations import ingest
 
     fresh = ingest(now.contract, observations, stage)
     gates = judge(now.contract, {**now.tables, **fresh})

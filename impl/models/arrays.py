@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from neuralese.impl.arrays.model import ArrayModel, CellArrays, OperatorArrays
+from neuralese.impl.graphs.model import ArrayModel, CellArrays, OperatorArrays
 from neuralese.impl.machines.groups import all_permutations
 
 FEW_LETTERS = 8

@@ -1,6 +1,6 @@
 """The array form that a proof speaks of."""
 
-from neuralese.impl.arrays.model import ArrayModel
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.models.subject import Subject
 
 

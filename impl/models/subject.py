@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from neuralese.impl.arrays.files import SUFFIXES, load_arrays
-from neuralese.impl.arrays.model import DYNAMICS, ArrayModel, array_model
+from neuralese.impl.graphs.files import SUFFIXES, load_arrays
+from neuralese.impl.graphs.model import DYNAMICS, ArrayModel, array_model
 from neuralese.impl.machines.load import TaskLike, load_task
 from neuralese.impl.machines.machine import Machine, listing
 from neuralese.impl.models.code import build_model

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from neuralese.impl.arrays.model import ArrayModel, Layer, array_model
+from neuralese.impl.graphs.model import ArrayModel, Layer, array_model
 from neuralese.impl.models.arrays import torch_model
 from neuralese.impl.models.interface import Model, State
 from neuralese.impl.models.selfcheck import agree

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel, OperatorArrays
+from neuralese.impl.attacks.beam import beam
+from neuralese.impl.attacks.rollouts import powers, random_words, shrink
+from neuralese.impl.attacks.squaring import squaring
+from neuralese.impl.attacks.target import Target, is_linear
 from neuralese.impl.certificates.check import objection
+from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.models.subject import Subject
-from neuralese.impl.provers.attacks.beam import beam
-from neuralese.impl.provers.attacks.hunt import Hunt, is_linear
-from neuralese.impl.provers.attacks.rollouts import powers, random_words, shrink
-from neuralese.impl.provers.attacks.squaring import squaring
-from neuralese.impl.provers.budget import Deadline
 from neuralese.impl.provers.closure import prove_closure, prove_layers
 from neuralese.impl.provers.cones import prove_cones
 from neuralese.impl.provers.enumeration import enumerate_words
 from neuralese.impl.provers.regions import prove_regions
 from neuralese.impl.provers.unrolling import prove_unrolled
+from neuralese.impl.runtime.budget import Deadline
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.errors import InputError
 
@@ -31,7 +31,7 @@ class Bracket:
 
     subject: Subject
     arrays: ArrayModel | None
-    hunt: Hunt
+    target: Target
     goal: float
     certificate: Certificate | None = None
     enumerated: int = 0
@@ -51,7 +51,7 @@ class Bracket:
     @property
     def limit(self) -> float:
         """The greatest depth that is both wanted and still possible."""
-        return self.hunt.longest if self.hunt.best else self.goal
+        return self.target.longest if self.target.best else self.goal
 
     @property
     def closed(self) -> bool:
@@ -69,9 +69,9 @@ class Bracket:
                 self._enumerate(deadline.share(0.2))
             if model is not None and smooth and not self.closed:
                 self._attack(deadline.share(0.15))
-                if self.hunt.best is None:
+                if self.target.best is None:
                     self._offer(prove_regions(model, machine, deadline.share(0.7)))
-            if not self.closed and not (smooth and self.hunt.best):
+            if not self.closed and not (smooth and self.target.best):
                 self._attack(deadline.share(0.8 if linear else 0.5))
             unrolling = smooth and certificate_wanted and self.certified < self.limit
             self._enumerate(deadline.share(0.25 if unrolling else 1))
@@ -101,29 +101,29 @@ class Bracket:
             self.notes.append(f"The attack stopped early: {error}")
 
     def _run_attacks(self, deadline: Deadline) -> None:
-        hunt, model = self.hunt, self.arrays
-        beam(hunt, deadline.share(0.3), width=NARROW, relative=True)
+        target, model = self.target, self.arrays
+        beam(target, deadline.share(0.3), width=NARROW, relative=True)
         if isinstance(model, OperatorArrays) and is_linear(model) and not self.closed:
-            squaring(hunt, model, deadline)
+            squaring(target, model, deadline)
         if not self.closed:
-            powers(hunt, deadline.share(0.25))
-            beam(hunt, deadline.share(0.4), width=WIDE, relative=False)
-            random_words(hunt, deadline.share(0.7))
-            shrink(hunt, deadline)
+            powers(target, deadline.share(0.25))
+            beam(target, deadline.share(0.4), width=WIDE, relative=False)
+            random_words(target, deadline.share(0.7))
+            shrink(target, deadline)
 
     def _enumerate(self, deadline: Deadline) -> None:
         if not self.closed:
-            depth = enumerate_words(self.subject, self.hunt, int(self.proved), deadline)
+            depth = enumerate_words(self.subject, self.target, int(self.proved), deadline)
             self.enumerated = max(self.enumerated, depth)
 
     def _check(self) -> None:
         """Nothing is reported as proved unless the checker and the model itself both agree."""
-        if self.hunt.best:
-            self.enumerated = min(self.enumerated, self.hunt.longest)
+        if self.target.best:
+            self.enumerated = min(self.enumerated, self.target.longest)
         if self.certificate is None or self.arrays is None:
             return
         reason = objection(self.certificate, self.arrays, self.subject.machine)
-        if self.hunt.best and self.hunt.longest < self.certified:
+        if self.target.best and self.target.longest < self.certified:
             reason = "the model fails within its depth, so it breaks one of the assumptions"
         if reason:
             self.certificate = None

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuralese.impl.arrays.model import OperatorArrays
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.closure import boxes_decide, images, origins
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import Rejected
+from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.writing import certificate_of, written
+from neuralese.impl.runtime.budget import NEVER, Deadline
 from neuralese.spec.certificate import Certificate, Closure, Layers
 
 MAX_POINTS = 5_000

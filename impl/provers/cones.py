@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuralese.impl.arrays.model import OperatorArrays
 from neuralese.impl.certificates.cones import MAX_NUMBERS, Chain, Position
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import OWN, Reals, Rejected, require
+from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.machine import Indices, Machine
-from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.frames import candidate_frames
 from neuralese.impl.provers.writing import certificate_of
+from neuralese.impl.runtime.budget import NEVER, Deadline
 from neuralese.spec.certificate import MAX_DEPTH, Certificate, Cones, Depth, Frame, Stage
 
 TRIAL_NUMBERS = 2**16

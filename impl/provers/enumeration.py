@@ -5,11 +5,11 @@ from itertools import accumulate
 
 import numpy as np
 
+from neuralese.impl.attacks.target import Target
 from neuralese.impl.audits.surface.audit import audit_surface
 from neuralese.impl.audits.surface.capacity import MAX_LENGTH, count_words
 from neuralese.impl.models.subject import Subject
-from neuralese.impl.provers.attacks.hunt import Hunt
-from neuralese.impl.provers.budget import Deadline
+from neuralese.impl.runtime.budget import Deadline
 
 SAFETY = 0.7
 FIRST_SECONDS = 0.05
@@ -20,15 +20,15 @@ LENGTH_COST = 1000
 """The overhead of one more length, in words."""
 
 
-def enumerate_words(subject: Subject, hunt: Hunt, known: int, deadline: Deadline) -> int:
+def enumerate_words(subject: Subject, target: Target, known: int, deadline: Deadline) -> int:
     """A depth up to which every word is right and clear of a tie; 0 if `known` cannot be passed.
 
     The first wrong word is offered to `hunt`, and none is shorter.
     """
     machine, proved = subject.machine, 0
-    words = count_words(machine, machine.starts, min(hunt.longest, MAX_LENGTH))
+    words = count_words(machine, machine.starts, min(target.longest, MAX_LENGTH))
     costs = list(accumulate(count + LENGTH_COST for count in words))
-    seconds, allowed = hunt.stepper.seconds, FIRST_SECONDS
+    seconds, allowed = target.stepper.seconds, FIRST_SECONDS
     if known + 1 >= len(costs) or costs[known + 1] * seconds > deadline.left:
         return 0
     while True:
@@ -41,7 +41,7 @@ def enumerate_words(subject: Subject, hunt: Hunt, known: int, deadline: Deadline
         spent = time.monotonic() - began
         seconds, allowed = spent / costs[depth], GROWTH * max(spent, FIRST_SECONDS)
         if surface.failure:
-            hunt.confirm(surface.failure.row, np.array(surface.failure.word), "enumeration")
+            target.confirm(surface.failure.row, np.array(surface.failure.word), "enumeration")
         if (unsure := (surface.errors + surface.near_ties)[1:]).any():
             return int(np.argmax(unsure > 0))
         proved = depth

@@ -9,14 +9,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel, OperatorArrays
-from neuralese.impl.arrays.stepping import CellStepper, OperatorStepper
 from neuralese.impl.certificates.boxes import Boxes
-from neuralese.impl.certificates.regions import Walk, Words
+from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import Reals, Rejected, require
+from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Machine
-from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.writing import certificate_of, written
+from neuralese.impl.runtime.budget import NEVER, Deadline
+from neuralese.impl.runtime.stepping import CellStepper, OperatorStepper
 from neuralese.spec.certificate import Certificate, Regions
 
 SAMPLED_NUMBERS = 2**21
@@ -132,7 +132,7 @@ class _Search:
 
     def _explore(self, sources: list[_Region]) -> tuple[set[_Region], set[_Region], Boxes]:
         """The sources that failed, those from which a word strayed, and where it went."""
-        boxes, walk = _boxes(self.regions), Walk(self.model, self.machine, ORDER)
+        boxes, walk = _boxes(self.regions), Frontier(self.model, self.machine, ORDER)
         walk.extend(Words.empty(_boxes(sources), ORDER))
         failed, visits = np.zeros(len(sources), dtype=bool), np.zeros(len(sources))
         strays, origins = [boxes.rows(slice(0))], [np.zeros(0, dtype=np.int64)]

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel
 from neuralese.impl.certificates.boxes import Boxes
-from neuralese.impl.certificates.regions import Walk, Words
+from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import Rejected, require
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.provers.budget import NEVER, Deadline
 from neuralese.impl.provers.writing import certificate_of
+from neuralese.impl.runtime.budget import NEVER, Deadline
 from neuralese.spec.certificate import Certificate, Regions
 
 ORDER = 2
@@ -24,7 +24,7 @@ def prove_unrolled(
     best, order, goal = None, 0, 1
     with np.errstate(all="ignore"), suppress(Rejected):
         while goal <= depth:
-            reached = _unroll(Walk(model, machine, order), goal, deadline)
+            reached = _unroll(Frontier(model, machine, order), goal, deadline)
             if reached > (best.steps if best else 0):
                 best = Regions(boxes=(), steps=reached, order=order)
             if reached == goal:
@@ -37,7 +37,7 @@ def prove_unrolled(
     return certificate_of(best, best.steps, model, machine) if best else None
 
 
-def _unroll(walk: Walk, depth: int, deadline: Deadline) -> int:
+def _unroll(walk: Frontier, depth: int, deadline: Deadline) -> int:
     """The depth up to which every word is decided, or 0 if time ran out."""
     walk.extend(Words.empty(Boxes.starts(walk.model, walk.machine), walk.order))
     while walk.pending:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from neuralese.impl.arrays.model import ArrayModel
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.check import starts_decide
 from neuralese.impl.certificates.rounding import Rejected
 from neuralese.impl.files import replace_file
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Machine
 from neuralese.spec.certificate import FORMAT, Box, Certificate, Depth, Proof
 from neuralese.spec.errors import InputError

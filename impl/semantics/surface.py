@@ -15,7 +15,7 @@ MAX_STATES = 2_000_000
 
 
 @dataclass(frozen=True)
-class Cell(Generic[State]):
+class Partition(Generic[State]):
     """One Q(L, H). Classes are numbered in the order in which a breadth-first walk meets them."""
 
     class_of: Mapping[State, int]
@@ -58,7 +58,7 @@ def reachable(system: System[State], initial: Iterable[State], history: int) -> 
 
 def surface(
     system: System[State], initial: Iterable[State], history: int, horizon: int
-) -> dict[tuple[int, int], Cell[State]]:
+) -> dict[tuple[int, int], Partition[State]]:
     """Every Q(L, H) with L ≤ `history` and H ≤ `horizon`, keyed by (L, H)."""
     require_depth("history", history)
     require_depth("horizon", horizon)
@@ -67,7 +67,7 @@ def surface(
     cells = {}
     for seen in range(horizon + 1):
         for past in range(history + 1):
-            cells[past, seen] = Cell({z: c for z, c in classes.items() if depths[z] <= past})
+            cells[past, seen] = Partition({z: c for z, c in classes.items() if depths[z] <= past})
         # One more letter of look-ahead needs the successors, which the outermost shell lacks.
         inner = [state for state in classes if depths[state] < history + horizon - seen]
         classes = _numbered({state: _outlook(system, classes, state) for state in inner})
@@ -75,7 +75,7 @@ def surface(
 
 
 def induced_map(
-    system: System[State], source: Cell[State], target: Cell[State], word: Iterable[int]
+    system: System[State], source: Partition[State], target: Partition[State], word: Iterable[int]
 ) -> dict[int, int] | Split[State]:
     """[z] ↦ [F_w(z)] as class numbers, or two states that show it to be ill defined.
 

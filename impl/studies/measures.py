@@ -12,7 +12,7 @@ from neuralese.impl.audits.transports import Pairs, transports
 from neuralese.impl.machines.families import STATES
 from neuralese.impl.studies.panels import Panel, control_rng
 from neuralese.impl.studies.study import Bank, Row
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 
 
 def share(flags: Tensor) -> float:
@@ -25,7 +25,7 @@ def quantile(values: Tensor, level: float) -> float:
 
 
 def depth_rows(
-    family: Family, bank: Bank, panels: Iterable[str], depths: Sequence[int]
+    family: FactoredModel, bank: Bank, panels: Iterable[str], depths: Sequence[int]
 ) -> list[Row]:
     """Accuracy after each prefix of a panel's words. A non-finite state counts as wrong."""
     rows = []
@@ -46,7 +46,7 @@ def other_starts(panel: Panel, count: int, rng: np.random.Generator) -> Iterator
         yield replace(panel, starts=(panel.starts + shift) % STATES)
 
 
-def patch_rows(family: Family, bank: Bank) -> list[Row]:
+def patch_rows(family: FactoredModel, bank: Bank) -> list[Row]:
     """Patches half-way through the `patches` panel, scored against the counterfactual answer.
 
     A state comes from another start, and an operator is the episode's other generator.
@@ -67,7 +67,9 @@ def patch_rows(family: Family, bank: Bank) -> list[Row]:
     ]
 
 
-def transport_rows(source: Family, target: Family, bank: Bank, test: Panel) -> list[Row]:
+def transport_rows(
+    source: FactoredModel, target: FactoredModel, bank: Bank, test: Panel
+) -> list[Row]:
     """Fit on the `fitting` panel, carry states over half-way through `test`, and finish there."""
     fitting = Panel.of(bank, "fitting")
     pairs = Pairs.along(fitting.begin(source), fitting.begin(target), fitting.words)
@@ -77,7 +79,7 @@ def transport_rows(source: Family, target: Family, bank: Bank, test: Panel) -> l
     return [{"method": name, "accuracy": arm.after(rest).accuracy()} for name, arm in arms.items()]
 
 
-def generator_matrices(family: Family, panel: Panel) -> Tensor:
+def generator_matrices(family: FactoredModel, panel: Panel) -> Tensor:
     """Each row's two operators in float64, as `[rows, 2, d, d]`."""
     return family.operators(panel.generators).double()
 

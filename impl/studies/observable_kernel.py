@@ -18,7 +18,7 @@ from neuralese.impl.studies.packet_closure import Training
 from neuralese.impl.studies.panels import Panel, bank_of
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.trainer import Arm, Term
 from neuralese.impl.training.words import letters, relation_defects, word_matrices
@@ -82,7 +82,7 @@ def _rows(run: Run[Plan], seed: int, bank: Bank) -> list[Row]:
     return [{"arm": c.arm, "seed": seed} | _observe(c.family, run.settings, bank) for c in cells]
 
 
-def _observe(family: Family, plan: Plan, bank: Bank) -> Row:
+def _observe(family: FactoredModel, plan: Plan, bank: Bank) -> Row:
     contexts = Panel.of(bank, "contexts")
     generators = measures.generator_matrices(family, contexts)
     matrices, decoder = word_matrices(generators), family.decoder.double()
@@ -105,7 +105,7 @@ def _observe(family: Family, plan: Plan, bank: Bank) -> Row:
     }
 
 
-def _projection(family: Family) -> torch.Tensor:
+def _projection(family: FactoredModel) -> torch.Tensor:
     """The arm's own quotient map or, where it has none, the row space of its centred decoder."""
     if family.architecture.projection or family.architecture.operator == "hard-kernel":
         return family.to(torch.float64).stack.projection()[0]

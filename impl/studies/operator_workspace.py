@@ -18,7 +18,7 @@ from neuralese.impl.studies.panels import Panel, bank_of, control_rng
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses
 from neuralese.impl.training.curriculum import Curriculum, action, conjugates
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.splits import belongs, stays_in_train
 from neuralese.impl.training.trainer import Arm, Term
@@ -77,7 +77,7 @@ def draw(plan: Plan, rng: np.random.Generator) -> Bank:
     return bank_of(panels, rng)
 
 
-def observe(family: Family, plan: Plan, bank: Bank) -> Tables:
+def observe(family: FactoredModel, plan: Plan, bank: Bank) -> Tables:
     depth = measures.depth_rows(family, bank, KINDS, plan.depths)
     for length in plan.depths:
         (row,) = measures.depth_rows(family, bank, [f"split-{length}"], [length])
@@ -115,7 +115,7 @@ def _held_out(kind: families.Family, rows: int, length: int, rng: np.random.Gene
     return replace(candidates.take(kept), words=rng.integers(2, size=(rows, length)))
 
 
-def _stability_row(family: Family, panel: Panel) -> Row:
+def _stability_row(family: FactoredModel, panel: Panel) -> Row:
     start = panel.begin(family)
     states = [start.state]
     for letters in start.spelled(panel.words).T:
@@ -132,7 +132,7 @@ def _stability_row(family: Family, panel: Panel) -> Row:
     }
 
 
-def _composition_row(family: Family, panel: Panel) -> Row:
+def _composition_row(family: FactoredModel, panel: Panel) -> Row:
     """One step under the composed table, against one step under each of the two."""
     composed = action(panel.tables, (0, 1))
     whole = replace(panel, tables=np.stack([composed, composed], axis=1))
@@ -148,7 +148,7 @@ def _composition_row(family: Family, panel: Panel) -> Row:
     }
 
 
-def _patch_row(family: Family, bank: Bank) -> Row:
+def _patch_row(family: FactoredModel, bank: Bank) -> Row:
     """A donor takes four steps under the next row's tables, and the recipient eight more."""
     panel, rng = Panel.of(bank, "patches"), control_rng(bank)
     donors = panel.take(np.roll(np.arange(len(panel)), 1))

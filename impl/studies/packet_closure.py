@@ -21,7 +21,7 @@ from neuralese.impl.studies.panels import Panel, bank_of, control_rng
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses, words
 from neuralese.impl.training.curriculum import Curriculum, conjugates
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.trainer import Arm, Term
 
@@ -79,7 +79,7 @@ def draw(plan: Plan, rng: np.random.Generator) -> Bank:
     return bank_of(panels, rng)
 
 
-def observe(family: Family, plan: Plan, bank: Bank) -> Tables:
+def observe(family: FactoredModel, plan: Plan, bank: Bank) -> Tables:
     tests = Suffixes(w.tolist() for w in words.words_through(HORIZON) if words.is_withheld(w))
     packets = Panel.of(bank, "packets")
     states = packets.begin(family).along(packets.words, plan.prefixes)
@@ -110,7 +110,7 @@ def calibrate(run: Run[Plan]) -> Tables:
     return {"compiled": [found]}
 
 
-def _packet_row(family: Family, rollout: Rollout, tests: Suffixes) -> Row:
+def _packet_row(family: FactoredModel, rollout: Rollout, tests: Suffixes) -> Row:
     """Each state after each test suffix is decoded twice: in float32, and in float64."""
     model, decoder = rollout.model, family.decoder
     assert isinstance(model, OperatorModel)
@@ -133,7 +133,7 @@ def _packet_row(family: Family, rollout: Rollout, tests: Suffixes) -> Row:
     }
 
 
-def _loop_rows(family: Family, plan: Plan, panel: Panel, tests: Suffixes) -> list[Row]:
+def _loop_rows(family: FactoredModel, plan: Plan, panel: Panel, tests: Suffixes) -> list[Row]:
     base = panel.begin(family).after(panel.words)
     return [
         {"relation": relation, "repeats": count, "closure": share(explore(end, tests).members)}
@@ -144,7 +144,7 @@ def _loop_rows(family: Family, plan: Plan, panel: Panel, tests: Suffixes) -> lis
     ]
 
 
-def _gain_row(family: Family, panel: Panel) -> Row:
+def _gain_row(family: FactoredModel, panel: Panel) -> Row:
     start = panel.begin(family)
     tangent = gains(start, panel.words).tangent
     defects = measures.orthogonality_defects(measures.generator_matrices(family, panel))
@@ -157,7 +157,7 @@ def _gain_row(family: Family, panel: Panel) -> Row:
     }
 
 
-def _ablation_row(family: Family, bank: Bank) -> Row:
+def _ablation_row(family: FactoredModel, bank: Bank) -> Row:
     """Half-way, drop what lies outside the embeddings' span, or move the state as far at random."""
     panel = Panel.of(bank, "ablation")
     first, rest = np.hsplit(panel.words, 2)

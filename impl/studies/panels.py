@@ -10,7 +10,7 @@ from neuralese.impl.audits.rollouts import Rollout, episode_alphabets
 from neuralese.impl.machines import families
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.studies.study import Bank
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Panel:
     def machine(self) -> Machine:
         return families.episode_machine(self.tables)
 
-    def begin(self, family: Family) -> Rollout:
+    def begin(self, family: FactoredModel) -> Rollout:
         """Every row at its start."""
         alphabets = episode_alphabets(np.arange(len(self)), self.swapped)
         return Rollout.begin(family.bind(self.tables), self.machine, self.starts, alphabets)

@@ -16,15 +16,15 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from neuralese.impl.cluster import connected
-from neuralese.impl.evidence.bindings import source_inventory
-from neuralese.impl.evidence.canonical import digest_of
-from neuralese.impl.evidence.ingest import ingest
+from neuralese.impl.evidence.ingest.observations import ingest
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.store.canonical import digest_of
 from neuralese.impl.studies import banks
 from neuralese.impl.studies.catalogue import load_study
+from neuralese.impl.studies.imports import imported_source
 from neuralese.impl.studies.rehearsals import Rehearsal, rehearsed
-from neuralese.impl.studies.sources import PACKAGE, find_contract, find_inputs, study_ledger
+from neuralese.impl.studies.sources import find_contract, find_inputs, study_ledger
 from neuralese.impl.studies.study import Run, Study
 from neuralese.impl.studies.threads import threads
 from neuralese.impl.studies.work import Work
@@ -47,8 +47,8 @@ class Runner:
         """The real run. A study that has its outcome in this ledger is shown, and not run again."""
         study = load_study(name)
         contract = find_contract(name, self.ledger)
-        self._check_workers(contract)
-        ledger = study_ledger(self.ledger)
+        self._check_workers(name)
+        ledger = study_ledger(self.ledger, name)
         if ledger.history().named(name, "measured"):
             outcome = ledger.study(name).outcome
             if outcome.status in FINISHED:
@@ -61,11 +61,11 @@ class Runner:
         """Every step, in a scratch ledger that replaces the last rehearsal of its kind."""
         study = load_study(name)
         contract = rehearsed(find_contract(name, self.ledger), study, kind)
-        self._check_workers(contract)
+        self._check_workers(name)
         scratch = self.work / "rehearsals" / contract.study
         with _alone(self.work, contract.study):
             shutil.rmtree(scratch, ignore_errors=True)
-            ledger = study_ledger(scratch)
+            ledger = study_ledger(scratch, name)
             now = self._advance(study, contract, ledger)
             if kind == "smoke" and now.outcome.status == "stopped_at_calibration":
                 # Models this small fail their positive controls; the rest must still be tried.
@@ -92,14 +92,14 @@ class Runner:
         run.work.clear()
         return now
 
-    def _check_workers(self, contract: Contract) -> None:
+    def _check_workers(self, name: str) -> None:
         """The freeze binds this machine's source, so every worker must have the same."""
         if self.scheduler is None:
             return
         with connected(self.scheduler) as client:
-            theirs = client.run(_installed_source, contract, on_error="return")
+            theirs = client.run(imported_source, name, on_error="return")
         for worker, source in theirs.items():
-            if source != _installed_source(contract):
+            if source != imported_source(name):
                 raise InputError(f"worker {worker} does not have this version of neuralese")
 
     def _freeze(self, study: Study[Any], contract: Contract, ledger: Ledger) -> Judged:
@@ -148,10 +148,6 @@ def _train(study: Study[Any], run: Run[Any]) -> dict[str, bytes]:
     if study.train:
         weights |= study.train(replace(run, weights=weights))
     return weights
-
-
-def _installed_source(contract: Contract) -> bytes:
-    return source_inventory(contract, PACKAGE)
 
 
 def _make_ignored(folder: Path) -> None:

@@ -9,16 +9,14 @@ from pathlib import Path
 
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.studies.imports import PACKAGE, imported_source
 from neuralese.spec.contract import Contract
 from neuralese.spec.errors import InputError, ProtocolError
 
-PACKAGE = Path(__file__).resolve().parents[2]
-"""The folder that holds `impl` and the bundled `ledger`. Source patterns start here."""
 
-
-def study_ledger(path: Path) -> Ledger:
-    """A ledger for built-in studies, created if need be."""
-    return Ledger(path, root=PACKAGE, create=True)
+def study_ledger(path: Path, name: str) -> Ledger:
+    """A ledger in which a built-in study binds all the code that it imports; created if need be."""
+    return Ledger(path, root=PACKAGE, source=lambda *_: imported_source(name), create=True)
 
 
 def find_contract(name: str, ledger: Path) -> Contract:

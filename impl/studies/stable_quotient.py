@@ -12,7 +12,7 @@ from neuralese.impl.studies.panels import Panel, bank_of
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses
 from neuralese.impl.training.curriculum import Curriculum, conjugates
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.trainer import Arm, Term
 from neuralese.impl.training.words import RELATIONS, letters
@@ -49,7 +49,7 @@ def draw(plan: Plan, rng: np.random.Generator) -> Bank:
     return bank_of(panels, rng)
 
 
-def observe(family: Family, plan: Plan, bank: Bank) -> Tables:
+def observe(family: FactoredModel, plan: Plan, bank: Bank) -> Tables:
     return {
         "depth": depth_rows(family, bank, FAMILIES, plan.depths),
         "loops": _loop_rows(family, plan, Panel.of(bank, "loops")),
@@ -80,7 +80,7 @@ def evaluate(run: Run[Plan]) -> Tables:
     return tables
 
 
-def _loop_rows(family: Family, plan: Plan, panel: Panel) -> list[Row]:
+def _loop_rows(family: FactoredModel, plan: Plan, panel: Panel) -> list[Row]:
     first, rest = np.hsplit(panel.words, 2)
     midway, rows = panel.begin(family).after(first), []
     for relation in RELATIONS:

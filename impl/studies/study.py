@@ -14,7 +14,7 @@ from neuralese.impl.studies.work import Work
 from neuralese.impl.training.recipe import Settings
 
 if TYPE_CHECKING:
-    from neuralese.impl.training.family import Family
+    from neuralese.impl.training.factored import FactoredModel
     from neuralese.impl.training.trainer import Arm
 
 S = TypeVar("S", bound=Settings)
@@ -27,12 +27,12 @@ Tables = dict[str, list[Row]]
 
 
 @dataclass(frozen=True)
-class Cell:
+class Trained:
     """One checkpoint of the shared family."""
 
     arm: str
     seed: int
-    family: "Family"
+    family: "FactoredModel"
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,17 @@ class Run(Generic[S]):
     artifacts: dict[str, bytes] = field(default_factory=dict)
     """What `evaluate` puts here is stored with the result."""
 
-    def cells(self, *arms: str) -> list[Cell]:
+    def cells(self, *arms: str) -> list[Trained]:
         """The checkpoints of those arms, or of all, by arm and seed; earlier studies' included."""
-        from neuralese.impl.training.family import Family
+        from neuralese.impl.training.factored import FactoredModel
 
         found = []
         for name, data in {**self.inputs, **self.weights}.items():
             *path, seed = name.split(".")
             if seed.isdecimal() and (not arms or path[-1] in arms):
-                found.append(Cell(path[-1], int(seed), Family.from_bytes(data).to(self.device)))
+                found.append(
+                    Trained(path[-1], int(seed), FactoredModel.from_bytes(data).to(self.device))
+                )
         return sorted(found, key=lambda cell: (cell.arm, cell.seed))
 
     def map(self, job: Callable[[T], R], items: Sequence[T], label: str = "evaluating") -> list[R]:
@@ -73,7 +75,9 @@ class Run(Generic[S]):
                 advance(1)
         return values
 
-    def each_cell(self, observe: Callable[["Family", S, Bank], Tables], *arms: str) -> Tables:
+    def each_cell(
+        self, observe: Callable[["FactoredModel", S, Bank], Tables], *arms: str
+    ) -> Tables:
         """`observe(family, settings, bank)` of each cell, with `arm` and `seed` on its rows."""
         job = partial(_observe_cell, observe, self.settings, self.bank)
         return merged(self.map(job, self.cells(*arms)))
@@ -117,6 +121,6 @@ def merged(parts: Iterable[Tables]) -> Tables:
 
 
 def _observe_cell(
-    observe: Callable[["Family", S, Bank], Tables], settings: S, bank: Bank, cell: Cell
+    observe: Callable[["FactoredModel", S, Bank], Tables], settings: S, bank: Bank, cell: Trained
 ) -> Tables:
     return labelled(observe(cell.family, settings, bank), arm=cell.arm, seed=cell.seed)

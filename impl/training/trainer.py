@@ -13,7 +13,7 @@ from torch import Tensor
 
 from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.training.curriculum import Batch, Curriculum
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.optimiser import descend
 from neuralese.impl.training.recipe import Architecture, Recipe
 from neuralese.impl.training.stack import Stack
@@ -74,7 +74,7 @@ def train(
     *,
     device: str = "cpu",
     advance: Callable[[float], object] = lambda steps: None,
-) -> list[Family]:
+) -> list[FactoredModel]:
     """One trained family per seed, on the CPU. `advance` is told of each cell's each step."""
     weight_rngs, example_rngs, loss_rngs = zip(
         *(np.random.default_rng(seed).spawn(3) for seed in seeds), strict=True
@@ -95,7 +95,9 @@ def train(
     descend(list(stack.weights.values()), losses, arm.recipe, advance)
     weights = {name: weight.detach().cpu() for name, weight in stack.weights.items()}
     return [
-        Family(arm.architecture, {name: weight[cell].clone() for name, weight in weights.items()})
+        FactoredModel(
+            arm.architecture, {name: weight[cell].clone() for name, weight in weights.items()}
+        )
         for cell in range(len(seeds))
     ]
 

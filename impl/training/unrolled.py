@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from neuralese.impl.models.arrays import OperatorModel
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.optimiser import descend
 from neuralese.impl.training.stack import Stack
 from neuralese.impl.training.trainer import Arm, cross_entropy
@@ -36,7 +36,7 @@ class UnrolledModel:
         return self.layers[0].readout(state[0])
 
 
-def train_unrolled(arm: Arm, seeds: Sequence[int], device: str) -> list[tuple[Family, ...]]:
+def train_unrolled(arm: Arm, seeds: Sequence[int], device: str) -> list[tuple[FactoredModel, ...]]:
     """For each seed, one layer per letter of the longest training word."""
     weight_rngs, example_rngs = zip(
         *(np.random.default_rng(s).spawn(2) for s in seeds), strict=True
@@ -59,7 +59,7 @@ def train_unrolled(arm: Arm, seeds: Sequence[int], device: str) -> list[tuple[Fa
     return [tuple(_cell(layer, cell) for layer in layers) for cell in range(len(seeds))]
 
 
-def _cell(stack: Stack, cell: int) -> Family:
-    return Family(
+def _cell(stack: Stack, cell: int) -> FactoredModel:
+    return FactoredModel(
         stack.architecture, {n: w[cell].detach().cpu().clone() for n, w in stack.weights.items()}
     )

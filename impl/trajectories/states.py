@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuralese.impl.arrays.files import MAX_BYTES, SUFFIXES, read_arrays
+from neuralese.impl.graphs.files import MAX_BYTES, SUFFIXES, read_arrays
 from neuralese.impl.linear.matrices import Array
 from neuralese.impl.linear.tolerance import precision
 from neuralese.impl.machines.machine import listing

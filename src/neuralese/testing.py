@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from neuralese.api.audit import audit
+from neuralese.commands.audit import audit
 from neuralese.impl.machines.load import TaskLike
 from neuralese.impl.machines.machine import listing
 from neuralese.impl.models.subject import ModelLike

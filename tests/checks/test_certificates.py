@@ -6,9 +6,9 @@ import pytest
 from safetensors.numpy import load, save
 
 from neuralese.checks.certificates import recheck_certificates
-from neuralese.impl.arrays.model import array_model
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.provers.closure import prove_closure
 from neuralese.spec.contract import Contract

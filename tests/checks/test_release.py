@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from neuralese.checks.distributions import check_wheel
-from neuralese.impl.evidence.canonical import digest_of
+from neuralese.impl.evidence.store.canonical import digest_of
 
 NAMES = ["a.txt", ".hidden", "deep/é b.bin", "back\\slash", "new\nline"]
 

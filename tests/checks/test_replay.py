@@ -10,8 +10,9 @@ import pytest
 import rfc8785
 
 import neuralese
-from neuralese.impl.evidence import store, tables
-from neuralese.impl.evidence.canonical import encode
+from neuralese.impl.evidence import tables
+from neuralese.impl.evidence.store import disk as store
+from neuralese.impl.evidence.store.canonical import encode
 
 
 def refused(cli, message, *options, status=1):

@@ -10,15 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuralese
-from neuralese.impl.evidence import inventory, tables
-from neuralese.impl.evidence.canonical import encode
+from neuralese.impl.evidence import tables
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.gates.references import check_references
 from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import judge
-from neuralese.impl.evidence.history import parse_entry
-from neuralese.impl.evidence.ingest import ingest
+from neuralese.impl.evidence.ingest.observations import ingest
 from neuralese.impl.evidence.shape import check_shape
+from neuralese.impl.evidence.store import inventory
+from neuralese.impl.evidence.store.canonical import encode
+from neuralese.impl.evidence.store.history import parse_entry
 from neuralese.impl.machines.load import load_task
 from neuralese.spec.claims import Register
 from neuralese.spec.contract import Contract

@@ -10,12 +10,14 @@ from itertools import count
 import pytest
 
 import neuralese
-from neuralese.impl.evidence import store
+from neuralese.impl.evidence.store import disk as store
 from neuralese.spec.errors import ProtocolError
 from tests.simulator import Project, items
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["neuralese.impl.evidence.ingest", "neuralese.api.protocol"])
+CONTEXT.set_forkserver_preload(
+    ["neuralese.impl.evidence.ingest.observations", "neuralese.commands.record"]
+)
 
 
 def run_study(project, study):

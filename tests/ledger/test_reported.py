@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from neuralese.api.ledgers import open_ledger
 from neuralese.checks.register import disagreements, recompute
 from neuralese.checks.replay import replay_ledger
+from neuralese.commands.ledgers import open_ledger
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.figures import judge_reported
 from neuralese.spec.claims import Register

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from neuralese.api.ledgers import open_ledger
 from neuralese.checks.replay import replay_ledger
+from neuralese.commands.ledgers import open_ledger
 from neuralese.reporting.results import results_page
 from neuralese.reporting.studies import study_views
 

@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from neuralese.impl.arrays.model import Floats
 from neuralese.impl.audits.surface import soft
 from neuralese.impl.audits.surface.blocks import Block
 from neuralese.impl.audits.surface.capacity import (
@@ -19,13 +18,14 @@ from neuralese.impl.audits.surface.capacity import (
 from neuralese.impl.audits.surface.extremes import watched
 from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
 from neuralese.impl.audits.surface.spread import count_threads, spread
-from neuralese.impl.audits.surface.stepper import Stepper, fastest_stepper, own_stepper
 from neuralese.impl.audits.surface.surface import Failure, Surface
-from neuralese.impl.audits.surface.walk import Scope, Walk
+from neuralese.impl.audits.surface.walk import Extent, Walk
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices, Machine, listing
 from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
+from neuralese.impl.runtime.stepper import Stepper, fastest_stepper, own_stepper
 from neuralese.spec.errors import InputError
 
 Estimand = Literal["margins", "probabilities", "logits"]
@@ -55,7 +55,7 @@ def audit_surface(
     machine, history, horizon = subject.machine, int(history), int(horizon)
     stepper = (fastest_stepper if origin is None else own_stepper)(subject, history + horizon)
     task_states = machine.starts if origin is None else np.asarray(origin.task_states)
-    scope = Scope(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
+    scope = Extent(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
     softs = [name for name in get_args(soft.Soft) if name in estimands]
     words = count_words(machine, task_states, scope.longest)
     threads = 1 if scheduler is None else count_threads(scheduler)
@@ -98,7 +98,7 @@ def _require_request(history: int, horizon: int, estimands: Collection[str], bud
         raise InputError(f"the budget must be a positive number of seconds, not {budget}")
 
 
-def _decisions(scope: Scope, words: Sequence[float]) -> float:
+def _decisions(scope: Extent, words: Sequence[float]) -> float:
     ways = splits(scope.history, scope.horizon)
     return sum(count * way for count, way in zip(words, ways, strict=False))
 
@@ -106,7 +106,7 @@ def _decisions(scope: Scope, words: Sequence[float]) -> float:
 def _estimate(
     stepper: Stepper,
     machine: Machine,
-    scope: Scope,
+    scope: Extent,
     words: Sequence[float],
     softs: int,
     threads: int,

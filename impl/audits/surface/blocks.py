@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from neuralese.impl.audits.surface.stepper import States
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.runtime.stepper import States
 
 
 @dataclass(frozen=True)

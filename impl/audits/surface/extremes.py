@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralese.impl.arrays.model import Floats, OperatorArrays
-from neuralese.impl.arrays.stepping import OperatorStepper
-from neuralese.impl.audits.surface.stepper import Stepper
+from neuralese.impl.graphs.model import Floats, OperatorArrays
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.runtime.stepper import Stepper
+from neuralese.impl.runtime.stepping import OperatorStepper
 
 FEW_OPERATORS = 2**20
 """With more numbers than this, watching is cheaper than finding out whether it is needed."""

@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralese.impl.arrays.model import Floats, OperatorArrays
-from neuralese.impl.audits.surface.decisions import (
+from neuralese.impl.graphs.model import Floats, OperatorArrays
+from neuralese.impl.machines.machine import Indices
+from neuralese.impl.runtime.decisions import (
     FIRST_CLASS,
     Codes,
     code_type,
     sole_leaders,
     tie_band,
 )
-from neuralese.impl.machines.machine import Indices
 
 Singles = NDArray[np.float32]
 

@@ -13,20 +13,20 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralese.impl.arrays.model import OperatorArrays
-from neuralese.impl.arrays.stepping import OperatorStepper
 from neuralese.impl.audits.surface.blocks import Block
-from neuralese.impl.audits.surface.decisions import (
+from neuralese.impl.audits.surface.observers import Doubts, Observers, Singles, observers
+from neuralese.impl.audits.surface.signatures import Tree, place
+from neuralese.impl.audits.surface.walk import Extent, Handover, Walk
+from neuralese.impl.graphs.model import OperatorArrays
+from neuralese.impl.machines.machine import Indices, Machine
+from neuralese.impl.runtime.decisions import (
     FIRST_CLASS,
     Codes,
     judge,
     tie_band,
 )
-from neuralese.impl.audits.surface.observers import Doubts, Observers, Singles, observers
-from neuralese.impl.audits.surface.signatures import Tree, place
-from neuralese.impl.audits.surface.stepper import Stepper
-from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
-from neuralese.impl.machines.machine import Indices, Machine
+from neuralese.impl.runtime.stepper import Stepper
+from neuralese.impl.runtime.stepping import OperatorStepper
 
 TABLE_NUMBERS = 2**22
 BLOCK_NUMBERS = 2**21
@@ -37,7 +37,7 @@ GROUP_WORDS = 2**15
 
 
 def choose_cut(
-    stepper: Stepper, machine: Machine, scope: Scope, words: Sequence[float]
+    stepper: Stepper, machine: Machine, scope: Extent, words: Sequence[float]
 ) -> int | None:
     """The length at which observers take over, or None if they cannot or would not pay.
 

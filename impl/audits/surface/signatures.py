@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralese.impl.audits.surface.decisions import FIRST_CLASS, Codes, code_type, expected_codes
 from neuralese.impl.machines.machine import Indices, Machine
+from neuralese.impl.runtime.decisions import FIRST_CLASS, Codes, code_type, expected_codes
 
 Hashes = NDArray[np.uint64]
 Tree = list[Codes]

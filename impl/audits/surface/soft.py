@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from neuralese.impl.arrays.model import Floats
-from neuralese.impl.audits.surface.stepper import States, Stepper
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.runtime.stepper import States, Stepper
 
 Soft = Literal["probabilities", "logits"]
 

@@ -10,12 +10,12 @@ import numpy as np
 from neuralese.impl.audits.surface.blocks import Block
 from neuralese.impl.audits.surface.shortcut import shortcut
 from neuralese.impl.audits.surface.signatures import Census, Tree, place
-from neuralese.impl.audits.surface.stepper import Stepper
 from neuralese.impl.audits.surface.tally import Tally
-from neuralese.impl.audits.surface.walk import Handover, Scope, Walk
+from neuralese.impl.audits.surface.walk import Extent, Handover, Walk
 from neuralese.impl.cluster import as_finished, connected
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.code import user_code
+from neuralese.impl.runtime.stepper import Stepper
 
 JOBS_PER_THREAD = 8
 
@@ -59,7 +59,7 @@ def _packed(stepper: Stepper) -> Callable[[], Stepper]:
 
 
 def _job(
-    stepper: Callable[[], Stepper], machine: Machine, scope: Scope, cut: int | None, block: Block
+    stepper: Callable[[], Stepper], machine: Machine, scope: Extent, cut: int | None, block: Block
 ) -> tuple[Tree, Tally, Census]:
     walk = Walk(stepper(), machine, scope)
     with np.errstate(all="ignore"):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuralese.impl.arrays.model import Floats
 from neuralese.impl.audits.surface.capacity import splits
 from neuralese.impl.audits.surface.signatures import ClassCounts
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 
 

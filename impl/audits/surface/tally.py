@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neuralese.impl.audits.surface.decisions import Verdicts
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.runtime.decisions import Verdicts
 
 
 class Tally:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuralese.impl.audits.surface.blocks import Block, Descent
-from neuralese.impl.audits.surface.decisions import (
+from neuralese.impl.audits.surface.signatures import Census, Folder, Tree, join, place
+from neuralese.impl.audits.surface.tally import Tally
+from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.runtime.decisions import (
     Codes,
     expected_codes,
     judge,
     margins,
     tie_band,
 )
-from neuralese.impl.audits.surface.signatures import Census, Folder, Tree, join, place
-from neuralese.impl.audits.surface.stepper import Stepper
-from neuralese.impl.audits.surface.tally import Tally
-from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.runtime.stepper import Stepper
 
 Descending = Generator[Block, Tree, Tree]
 """Yields each block that must be visited, and is sent its tree."""
@@ -26,7 +26,7 @@ PLAIN_DEPTH = 64
 
 
 @dataclass(frozen=True)
-class Scope:
+class Extent:
     history: int
     horizon: int
     margins: bool = False
@@ -50,7 +50,7 @@ class Handover:
 class Walk:
     """Decides every word once, filling `tally` and `census`."""
 
-    def __init__(self, stepper: Stepper, machine: Machine, scope: Scope) -> None:
+    def __init__(self, stepper: Stepper, machine: Machine, scope: Extent) -> None:
         self.stepper = stepper
         self.machine = machine
         self.scope = scope

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from neuralese.impl.evidence.tables import Column, Table, row_count
 from neuralese.spec.contract import Contract, TableSpec
 from neuralese.spec.gates import Aggregate, Bounds, Filter, Relation
-from neuralese.spec.terms import Cell
+from neuralese.spec.terms import Scalar
 
 _OPERATORS: dict[Relation, Callable[[Any, Any], Any]] = {
     "equals": operator.eq,
@@ -60,7 +60,7 @@ def table_name(leaf: Aggregate, contract: Contract) -> str:
     return leaf.table or next(iter(contract.tables))
 
 
-def listed(wanted: Filter) -> tuple[Cell, ...]:
+def listed(wanted: Filter) -> tuple[Scalar, ...]:
     """The single values that a filter names. A range names none."""
     if isinstance(wanted, Bounds):
         return ()
@@ -113,7 +113,7 @@ def _matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
     return hits
 
 
-def _level_of(column: Column, value: Cell) -> int | None:
+def _level_of(column: Column, value: Scalar) -> int | None:
     """Where exactly this value is among the levels, if it is."""
     if isinstance(value, str) and column.levels.dtype != object:
         found = np.flatnonzero(_levels_within(column, Bounds(equals=value)))
@@ -134,7 +134,7 @@ def _levels_within(column: Column, bounds: Bounds) -> NDArray[np.bool_]:
 
 
 def _require_each(
-    name: str, column: Column, rows: NDArray[np.intp], values: Sequence[Cell]
+    name: str, column: Column, rows: NDArray[np.intp], values: Sequence[Scalar]
 ) -> None:
     counts = np.bincount(column.codes[rows], minlength=len(column.levels))
     for value in values:

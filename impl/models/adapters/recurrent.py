@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuralese.impl.arrays.files import save_arrays
-from neuralese.impl.arrays.model import ArrayModel
+from neuralese.impl.graphs.files import save_arrays
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.models.adapters.shared import by_position, check_adapter, two_sided, with_prefix
 from neuralese.impl.models.guard import Guarded
 from neuralese.impl.models.interface import State

@@ -10,13 +10,13 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.linalg import hadamard
 from torch import Tensor
 
-from neuralese.impl.arrays.model import ArrayModel, array_model
+from neuralese.impl.graphs.model import ArrayModel, array_model
 from neuralese.impl.machines.families import GENERATORS, STATES
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.arrays import OperatorModel
 from neuralese.impl.studies.study import Run
 from neuralese.impl.training.curriculum import Batch, Curriculum, conjugates
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.stack import TANH_START_GAIN
 from neuralese.impl.training.trainer import Arm, Forward, Term
@@ -85,11 +85,11 @@ class Contender:
     seed: int
     parameters: int
     bind: Callable[[Indices], OperatorModel | UnrolledModel]
-    family: Family | None = None
+    family: FactoredModel | None = None
     """Set where the array form can state the dynamics, as a certificate needs."""
 
     @classmethod
-    def of(cls, arm: str, seed: int, family: Family) -> "Contender":
+    def of(cls, arm: str, seed: int, family: FactoredModel) -> "Contender":
         return cls(arm, seed, _count([family]), family.bind, family)
 
     def arrays(self) -> ArrayModel | None:
@@ -138,7 +138,7 @@ def train_non_recurrent(run: Run[AllDepths]) -> dict[str, bytes]:
 def contenders(run: Run[AllDepths]) -> list[Contender]:
     """Every arm of every seed. Hard retraction and the label baseline share their dynamics."""
     found: list[Contender] = []
-    layers: dict[int, list[Family]] = {}
+    layers: dict[int, list[FactoredModel]] = {}
     for cell in run.cells():
         seed, family = cell.seed, cell.family
         if cell.arm.startswith("layer_"):
@@ -163,7 +163,7 @@ def compiled(chart: int) -> Contender:
     entries = torch.einsum("sc,tr->strc", codes, codes) * TANH_START_GAIN / STATES
     weights = {"embedding": codes, "entries": entries, "decoder": codes}
     architecture = Architecture(dynamics="tanh", start="tanh")
-    return Contender.of("compiled", chart, Family(architecture, weights))
+    return Contender.of("compiled", chart, FactoredModel(architecture, weights))
 
 
 def distinct_tables(tables: Indices) -> Indices:
@@ -185,7 +185,7 @@ def _unsaturation(forward: Forward) -> Tensor:
     return (1 - forward.states[-1].square()).mean((1, 2))
 
 
-def _reembedding(family: Family) -> Family:
+def _reembedding(family: FactoredModel) -> FactoredModel:
     """Decode after each letter, and go on from that label's mean state after a training letter.
 
     A projective model's own embeddings would be a straw man: some decode as another label.
@@ -202,16 +202,16 @@ def _square_letters() -> Indices:
     return distinct_tables(conjugates(SQUARE))
 
 
-def _soft(family: Family, tables: Indices) -> OperatorModel:
+def _soft(family: FactoredModel, tables: Indices) -> OperatorModel:
     hard = family.bind(tables)
     return SoftRetraction(hard.dynamics, hard.operators, hard.decoder, hard.starts)
 
 
-def _unrolled(layers: Sequence[Family], tables: Indices) -> UnrolledModel:
+def _unrolled(layers: Sequence[FactoredModel], tables: Indices) -> UnrolledModel:
     return UnrolledModel([layer.bind(tables) for layer in layers])
 
 
-def _count(layers: Sequence[Family]) -> int:
+def _count(layers: Sequence[FactoredModel]) -> int:
     """Trained numbers. The layers of one model share their embedding and decoder."""
     return sum(
         weight.numel()

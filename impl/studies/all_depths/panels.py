@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
-from neuralese.impl.arrays.model import Floats
 from neuralese.impl.audits.patches import operator_patches, state_patches
 from neuralese.impl.audits.rollouts import Rollout, episode_alphabets
 from neuralese.impl.audits.transports import Pairs, transports
-from neuralese.impl.bridge.translator import Translator
+from neuralese.impl.checkpoints.translator import Translator
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.families import STATES, episode_machine, sample_tables
 from neuralese.impl.machines.groups import all_permutations
 from neuralese.impl.machines.machine import UNDEFINED, Indices

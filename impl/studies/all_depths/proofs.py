@@ -5,11 +5,11 @@ from functools import cache
 
 from safetensors.numpy import save
 
-from neuralese.impl.arrays.model import OperatorArrays
 from neuralese.impl.audits.rollouts import Rollout
-from neuralese.impl.bridge.discovery import discover
-from neuralese.impl.bridge.translator import Translator
 from neuralese.impl.certificates.check import objection
+from neuralese.impl.checkpoints.discovery import discover
+from neuralese.impl.checkpoints.translator import Translator
+from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.margins import margins

@@ -23,7 +23,7 @@ from neuralese.impl.studies.frozen.episodes import (
 from neuralese.impl.studies.frozen.gauges import Gauge, planted_residuals
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables, labelled, merged
 from neuralese.impl.training.curriculum import action
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import RELATIONS, letters
 
@@ -68,7 +68,7 @@ def calibrate(run: Run[Design]) -> Tables:
     return {"controls": [{name: float(value) for name, value in readings.items()}]}
 
 
-def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
+def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
     family, suffixes = audited(checkpoint), Suffixes.every(2, design.horizon)
     parts = []
     for name, tables, starts, words in zip(
@@ -117,7 +117,7 @@ def _packet(rollout: Rollout, suffixes: Suffixes) -> Row:
     }
 
 
-def _operators(family: Family, design: Design, tables: Indices, starts: Indices) -> Row:
+def _operators(family: FactoredModel, design: Design, tables: Indices, starts: Indices) -> Row:
     operators, anchors = as_array(family.operators(tables)), as_array(family.anchors)
     readout, gauge = as_array(family.decoder), Gauge.fit(operators, anchors, tables)
     ranks = [

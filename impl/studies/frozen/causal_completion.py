@@ -20,7 +20,7 @@ from neuralese.impl.studies.frozen.episodes import (
     elements,
 )
 from neuralese.impl.studies.study import Bank, Row, Study, Tables
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import RELATIONS, letters
 
@@ -44,7 +44,7 @@ def draw_bank(design: Design, rng: np.random.Generator) -> Bank:
     }
 
 
-def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
+def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
     family = audited(checkpoint)
     base = begin(family, bank["tables"]).after(bank["prefixes"])
     baseline = Baseline(base, Suffixes.every(2, design.horizon))
@@ -57,7 +57,7 @@ def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
     }
 
 
-def _quotient(family: Family, design: Design, tables: Indices) -> Row:
+def _quotient(family: FactoredModel, design: Design, tables: Indices) -> Row:
     """A signature is the tuple of decisions; each state of each episode should have one."""
     histories = begin(family, tables).branch(every_word(2, design.quotient_history))
     seen = explore(histories, Suffixes.every(2, design.quotient_horizon))

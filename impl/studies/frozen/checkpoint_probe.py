@@ -22,7 +22,7 @@ from neuralese.impl.studies.frozen.episodes import (
     draw_episodes,
 )
 from neuralese.impl.studies.study import Bank, Row, Study, Tables
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import RELATIONS, letters
 
@@ -35,7 +35,7 @@ class Design(Settings):
     push: PositiveFloat
 
 
-def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
+def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
     family, tables = audited(checkpoint), bank["tables"]
     operators, anchors = as_array(family.operators(tables)), as_array(family.anchors)
     readout, tolerance = as_array(family.decoder), design.tolerance
@@ -61,7 +61,7 @@ def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
     }
 
 
-def _loops(family: Family, tables: Indices, design: Design) -> Iterator[Row]:
+def _loops(family: FactoredModel, tables: Indices, design: Design) -> Iterator[Row]:
     """From the embeddings, pooled over the relations. Without normalising, norms show the gain."""
     start = begin(family.with_dynamics("linear"), tables)
     baseline = Baseline(start, Suffixes.every(2, design.horizon))

@@ -25,7 +25,7 @@ from neuralese.impl.studies.frozen.episodes import (
     spell,
 )
 from neuralese.impl.studies.study import Bank, Row, Study, Tables, labelled, merged
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import letters
 
@@ -44,7 +44,7 @@ def draw_bank(design: Design, rng: np.random.Generator) -> Bank:
     return {"tables": np.stack(tables)}
 
 
-def observe(family: Family, design: Design, episodes: Indices) -> Tables:
+def observe(family: FactoredModel, design: Design, episodes: Indices) -> Tables:
     parts = []
     for episode, tables in enumerate(episodes):
         subject = episode_subject(family, tables)

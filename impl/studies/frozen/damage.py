@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuralese.impl.arrays.model import array_model
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.suffixes import Suffixes, explore
 from neuralese.impl.audits.surface.audit import Origin, audit_surface
+from neuralese.impl.graphs.model import array_model
 from neuralese.impl.linear.matrices import Array
 from neuralese.impl.machines.families import episode_machine
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.studies.frozen.episodes import as_array, spell
 from neuralese.impl.studies.study import Row
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 
 
-def episode_subject(family: Family, tables: Indices) -> Subject:
+def episode_subject(family: FactoredModel, tables: Indices) -> Subject:
     """The array model and task of one episode `tables[2, 8]`."""
     tensors = {
         "operators": family.operators(tables),

@@ -28,7 +28,7 @@ from neuralese.impl.studies.frozen.episodes import (
 )
 from neuralese.impl.studies.frozen.matching import matched_word
 from neuralese.impl.studies.study import Bank, Row, Study, Tables, labelled, merged
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import letters
 
@@ -53,7 +53,7 @@ def draw_bank(design: Design, rng: np.random.Generator) -> Bank:
     return {"tables": np.stack(tables)}
 
 
-def observe(family: Family, design: Design, episodes: Indices) -> Tables:
+def observe(family: FactoredModel, design: Design, episodes: Indices) -> Tables:
     parts, bases = [], []
     for episode, tables in enumerate(episodes):
         subject, start = episode_subject(family, tables), begin(family, tables)
@@ -101,7 +101,7 @@ def _cone(subject: Subject, design: Design) -> Row:
     }
 
 
-def _clearance(family: Family, tables: Indices, design: Design) -> Row:
+def _clearance(family: FactoredModel, tables: Indices, design: Design) -> Row:
     """The least angle from an ordinary state to a wall of its cone; negative outside the cone.
 
     Each suffix w and rival class r give the wall (c_target − c_r)·M_w·z = 0.

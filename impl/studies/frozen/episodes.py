@@ -17,8 +17,8 @@ from neuralese.impl.machines import families
 from neuralese.impl.machines.families import GENERATORS, STATES, episode_machine
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.studies.panels import Panel
-from neuralese.impl.studies.study import Cell, Run, Tables, labelled, merged
-from neuralese.impl.training.family import Family
+from neuralese.impl.studies.study import Run, Tables, Trained, labelled, merged
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -42,12 +42,12 @@ def draw_episodes(count: int, rng: np.random.Generator, family: families.Family 
     return Panel.draw(family, count, 0, rng).generators
 
 
-def audited(family: Family) -> Family:
+def audited(family: FactoredModel) -> FactoredModel:
     """The checkpoint as these studies run it: in float64, normalised after each step."""
     return family.to(torch.float64).with_dynamics("projective")
 
 
-def begin(family: Family, tables: Indices, starts: Indices | None = None) -> Rollout:
+def begin(family: FactoredModel, tables: Indices, starts: Indices | None = None) -> Rollout:
     """One episode `tables[2, 8]` from every start, or many episodes `tables[E, 2, 8]`.
 
     Many run from every start, as row `8 * episode + start`, or each from its own of `starts[E]`.
@@ -73,14 +73,18 @@ def word_products(operators: Array, length: int) -> Array:
     return products
 
 
-def each_with_own_episodes(run: Run[S], observe: Callable[[Family, S, Indices], Tables]) -> Tables:
+def each_with_own_episodes(
+    run: Run[S], observe: Callable[[FactoredModel, S, Indices], Tables]
+) -> Tables:
     """`observe` of each checkpoint on its own part of `bank["tables"][checkpoints, E, 2, 8]`."""
     jobs = list(zip(run.cells(), run.bank["tables"], strict=True))
     return merged(run.map(partial(_observe, observe, run.settings), jobs))
 
 
 def _observe(
-    observe: Callable[[Family, S, Indices], Tables], settings: S, job: tuple[Cell, Indices]
+    observe: Callable[[FactoredModel, S, Indices], Tables],
+    settings: S,
+    job: tuple[Trained, Indices],
 ) -> Tables:
     cell, tables = job
     # Small torch and NumPy products take turns here. With threads in both, each pool spins while

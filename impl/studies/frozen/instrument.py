@@ -12,7 +12,7 @@ from neuralese.impl.machines.families import GENERATORS, STATES
 from neuralese.impl.studies.frozen.damage import Damage, episode_subject
 from neuralese.impl.studies.frozen.episodes import audited, begin
 from neuralese.impl.studies.study import Row, Run, Tables
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.words import letters
 
 DRIFT = 0.05
@@ -20,7 +20,7 @@ HORIZON = 3
 PATH = "FF" * 32
 
 
-def drifting(angle: float = DRIFT) -> Family:
+def drifting(angle: float = DRIFT) -> FactoredModel:
     """The compiled control, followed at each step by a turn of `angle` in one plane."""
     exact = audited(compiled())
     generator = np.zeros((STATES, STATES))
@@ -34,7 +34,7 @@ def calibrate(run: Run[Any]) -> Tables:
     return {"instrument": [{"model": name} | _readings(model) for name, model in models.items()]}
 
 
-def _readings(family: Family) -> Row:
+def _readings(family: FactoredModel) -> Row:
     """One identity path, judged by stepping and by the exhaustive engine."""
     tables = GENERATORS["d4"]
     start = begin(family, tables)

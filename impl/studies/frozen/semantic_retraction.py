@@ -23,7 +23,7 @@ from neuralese.impl.studies.frozen.episodes import (
     elements,
 )
 from neuralese.impl.studies.study import Bank, Row, Study, Tables
-from neuralese.impl.training.family import Family
+from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import letters
 
@@ -49,7 +49,7 @@ def draw_bank(design: Design, rng: np.random.Generator) -> Bank:
     }
 
 
-def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
+def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
     family, tables = audited(checkpoint), bank["tables"][1]
     fitting, drifted = (_drifted(family, bank["tables"][i], bank["paths"][i]) for i in range(2))
     sums = [fitting.vectors[fitting.truth == label].sum(0) for label in range(STATES)]
@@ -82,7 +82,7 @@ def observe(checkpoint: Family, design: Design, bank: Bank) -> Tables:
     }
 
 
-def _drifted(family: Family, tables: Indices, paths: Indices) -> Rollout:
+def _drifted(family: FactoredModel, tables: Indices, paths: Indices) -> Rollout:
     """Every start after each of its context's paths, as rows by context, start and path."""
     contexts, starts, chosen = np.indices((len(tables), STATES, paths.shape[1])).reshape(3, -1)
     return begin(family, tables).take(STATES * contexts + starts).after(paths[contexts, chosen])

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from neuralese.impl.lm.task import (
+from neuralese.impl.machines.machine import Indices
+from neuralese.impl.studies.g1 import shared
+from neuralese.impl.studies.g1.lm.task import (
     STATES,
     TEST_POOL,
     TRAINED_DEPTHS,
@@ -14,10 +16,8 @@ from neuralese.impl.lm.task import (
     draw_problems,
     incompatible_donors,
 )
-from neuralese.impl.lm.training import training_problems
-from neuralese.impl.lm.workspaces import Workspace
-from neuralese.impl.machines.machine import Indices
-from neuralese.impl.studies.g1 import shared
+from neuralese.impl.studies.g1.lm.training import training_problems
+from neuralese.impl.studies.g1.lm.workspaces import Workspace
 from neuralese.impl.studies.g1.shared import Exam, Trained
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 

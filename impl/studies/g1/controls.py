@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from neuralese.impl.lm.checkpoints import Checkpoint, Plan
-from neuralese.impl.lm.task import TEST_POOL, TRAINED_DEPTHS, Problems, draw_problems
-from neuralese.impl.lm.workspaces import CountingWorkspace
 from neuralese.impl.studies.g1 import shared
+from neuralese.impl.studies.g1.lm.task import TEST_POOL, TRAINED_DEPTHS, Problems, draw_problems
+from neuralese.impl.studies.g1.lm.trained import Plan, TrainedWorkspace
+from neuralese.impl.studies.g1.lm.workspaces import CountingWorkspace
 from neuralese.impl.studies.g1.shared import Exam
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training.recipe import Settings
@@ -39,7 +39,7 @@ def evaluate(run: Run[Controls]) -> Tables:
     exams: dict[str, Exam] = {}
     predictions, training = [], []
     for arm, data in stored.items():
-        checkpoint = Checkpoint.from_bytes(data)
+        checkpoint = TrainedWorkspace.from_bytes(data)
         plan, digest = checkpoint.log.plan, checkpoint.log.digest_before
         if digest not in exams:
             backbone = checkpoint.backbone(run.device)

@@ -8,11 +8,11 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from neuralese.impl.lm import diagnosis
-from neuralese.impl.lm.checkpoints import Checkpoint
-from neuralese.impl.lm.diagnosis import Floats, clustered_interval, ridge_predictions
-from neuralese.impl.lm.sources import Source
-from neuralese.impl.lm.task import (
+from neuralese.impl.machines.machine import Indices
+from neuralese.impl.studies.g1.lm import diagnosis
+from neuralese.impl.studies.g1.lm.diagnosis import Floats, clustered_interval, ridge_predictions
+from neuralese.impl.studies.g1.lm.sources import Source
+from neuralese.impl.studies.g1.lm.task import (
     TEST_POOL,
     TRAINED_DEPTHS,
     TRAINING_POOL,
@@ -20,8 +20,8 @@ from neuralese.impl.lm.task import (
     draw_problems,
     incompatible_donors,
 )
-from neuralese.impl.lm.workspaces import Workspace
-from neuralese.impl.machines.machine import Indices
+from neuralese.impl.studies.g1.lm.trained import TrainedWorkspace
+from neuralese.impl.studies.g1.lm.workspaces import Workspace
 from neuralese.impl.studies.g1.shared import SMOKE_ITEMS, Exam
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables, labelled, merged
 from neuralese.impl.training.recipe import Settings
@@ -47,7 +47,7 @@ def bank(settings: Diagnosis, rng: np.random.Generator) -> Bank:
 def evaluate(run: Run[Diagnosis]) -> Tables:
     names = sorted(name for name in run.inputs if name.startswith("g1."))
     names.append(min(run.inputs.keys() - names))
-    checkpoints = {name: Checkpoint.from_bytes(run.inputs[name]) for name in names}
+    checkpoints = {name: TrainedWorkspace.from_bytes(run.inputs[name]) for name in names}
     digests = {checkpoint.log.digest_before for checkpoint in checkpoints.values()}
     if len(digests) > 1:
         raise InputError("g1 and g1-workspace were trained on different backbones")
@@ -135,7 +135,7 @@ def _floats(values: Tensor) -> Floats:
     return values.cpu().double().numpy()
 
 
-def _same(workspace: Workspace, checkpoint: Checkpoint) -> bool:
+def _same(workspace: Workspace, checkpoint: TrainedWorkspace) -> bool:
     weights = workspace.state_dict()
     return all(weights[name].cpu().equal(old.float()) for name, old in checkpoint.weights.items())
 

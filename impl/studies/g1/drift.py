@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import PositiveInt
 
 from neuralese.impl.audits.rollouts import Rollout
-from neuralese.impl.lm.checkpoints import Checkpoint
-from neuralese.impl.lm.streaming import StreamingModel
-from neuralese.impl.lm.task import STATES, TEST_POOL
-from neuralese.impl.lm.workspaces import StreamingWorkspace
 from neuralese.impl.machines.machine import Machine
+from neuralese.impl.studies.g1.lm.streaming import StreamingModel
+from neuralese.impl.studies.g1.lm.task import STATES, TEST_POOL
+from neuralese.impl.studies.g1.lm.trained import TrainedWorkspace
+from neuralese.impl.studies.g1.lm.workspaces import StreamingWorkspace
 from neuralese.impl.studies.g1.streaming import TASKS, audit_row
 from neuralese.impl.studies.study import Bank, Run, Study, Tables
 from neuralese.impl.training.recipe import Settings
@@ -27,7 +27,7 @@ def bank(settings: Drift, rng: np.random.Generator) -> Bank:
 
 
 def evaluate(run: Run[Drift]) -> Tables:
-    checkpoints = {name: Checkpoint.from_bytes(data) for name, data in run.inputs.items()}
+    checkpoints = {name: TrainedWorkspace.from_bytes(data) for name, data in run.inputs.items()}
     backbone = checkpoints[min(checkpoints)].backbone(run.device)
     held_out = _some_letters(TASKS["permutations-6"], TEST_POOL.tolist())
     cycle = _some_letters(TASKS["swap-and-cycle"], [1])

@@ -11,11 +11,11 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from neuralese.impl.cluster import as_finished
-from neuralese.impl.lm.backbone import Backbone
-from neuralese.impl.lm.checkpoints import Checkpoint, Plan
-from neuralese.impl.lm.queries import Queries
-from neuralese.impl.lm.sources import Source
-from neuralese.impl.lm.task import (
+from neuralese.impl.machines.machine import Indices
+from neuralese.impl.studies.g1.lm.backbone import Backbone
+from neuralese.impl.studies.g1.lm.queries import Queries
+from neuralese.impl.studies.g1.lm.sources import Source
+from neuralese.impl.studies.g1.lm.task import (
     LABELS,
     QUERIES,
     TRAINED_DEPTHS,
@@ -23,9 +23,9 @@ from neuralese.impl.lm.task import (
     WORDS,
     Problems,
 )
-from neuralese.impl.lm.training import train
-from neuralese.impl.lm.workspaces import Workspace
-from neuralese.impl.machines.machine import Indices
+from neuralese.impl.studies.g1.lm.trained import Plan, TrainedWorkspace
+from neuralese.impl.studies.g1.lm.training import train
+from neuralese.impl.studies.g1.lm.workspaces import Workspace
 from neuralese.impl.studies.study import Row, Run, Tables
 from neuralese.impl.studies.threads import threads
 from neuralese.impl.training.recipe import Settings
@@ -115,7 +115,7 @@ def calibrate(run: Run[Any]) -> Tables:
     }
 
 
-def training_row(checkpoint: Checkpoint, digest: str) -> Row:
+def training_row(checkpoint: TrainedWorkspace, digest: str) -> Row:
     """The log of a training run, beside the digest of the backbone that is loaded now."""
     log, weights = checkpoint.log, checkpoint.weights.values()
     return log.model_dump(exclude={"plan"}) | {
@@ -140,8 +140,10 @@ def _wiring(exam: Exam, workspace: Workspace) -> Row:
     }
 
 
-def _checkpoints(run: Run[Any]) -> dict[int, Checkpoint]:
-    return {seed: Checkpoint.from_bytes(run.weights[f"workspace.{seed}"]) for seed in run.seeds}
+def _checkpoints(run: Run[Any]) -> dict[int, TrainedWorkspace]:
+    return {
+        seed: TrainedWorkspace.from_bytes(run.weights[f"workspace.{seed}"]) for seed in run.seeds
+    }
 
 
 @threads(1)

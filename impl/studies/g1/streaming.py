@@ -6,15 +6,15 @@ import numpy as np
 from pydantic import PositiveInt
 
 from neuralese.impl.audits.surface.audit import audit_surface
-from neuralese.impl.lm.checkpoints import Checkpoint
-from neuralese.impl.lm.streaming import StreamingModel
-from neuralese.impl.lm.task import STATES, TEST_POOL, Problems, draw_streams
-from neuralese.impl.lm.workspaces import StreamingWorkspace
 from neuralese.impl.machines.groups import permutation_action
 from neuralese.impl.machines.load import TaskLike, load_task
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import load_subject
 from neuralese.impl.studies.g1 import shared
+from neuralese.impl.studies.g1.lm.streaming import StreamingModel
+from neuralese.impl.studies.g1.lm.task import STATES, TEST_POOL, Problems, draw_streams
+from neuralese.impl.studies.g1.lm.trained import TrainedWorkspace
+from neuralese.impl.studies.g1.lm.workspaces import StreamingWorkspace
 from neuralese.impl.studies.g1.shared import Exam, Trained
 from neuralese.impl.studies.sources import find_inputs
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
@@ -49,7 +49,7 @@ def recorded_model(
     `backbone` names another place, such as a folder, that holds the same model.
     """
     stored = find_inputs({"g1-streaming": ("workspace.*",)}, Path(ledger))
-    checkpoint = Checkpoint.from_bytes(stored[min(stored)])
+    checkpoint = TrainedWorkspace.from_bytes(stored[min(stored)])
     frozen = checkpoint.backbone(device, backbone)
     workspace = checkpoint.workspace(frozen)
     assert isinstance(workspace, StreamingWorkspace)

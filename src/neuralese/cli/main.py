@@ -1,54 +1,67 @@
 """The `neuralese` command. A command's module is imported only when it is needed."""
 
+import ast
 import gc
 import json
 import sys
 import traceback
 from collections.abc import Sequence
-from pkgutil import resolve_name
+from importlib import import_module
+from importlib.resources import files
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from neuralese.cli.inert import inert
+from neuralese.cli.output import inert
+from neuralese.cli.signatures import command_of
 from neuralese.spec.base import Exit
 from neuralese.spec.errors import NeuraleseError
 
 COMMANDS = {
-    "Models and tasks": {
-        "audit": "audit:audit",
-        "certify": "certifying:certify",
-        "check": "certifying:check",
-        "depth": "interventions:depth",
-        "loops": "interventions:loops",
-        "patch": "interventions:patch",
-        "transport": "interventions:transport",
-        "kernel": "kernel:kernel",
-        "minimize": "minimize:minimize",
-        "trajectories": "trajectories:trajectories",
-        "checkpoint": "checkpoints:app",
-    },
-    "Running a study": {
-        "init": "starting:init",
-        "freeze": "protocol:freeze",
-        "calibrate": "protocol:calibrate",
-        "spend": "protocol:spend",
-        "record": "protocol:record",
-        "amend": "protocol:amend",
-        "acknowledge": "protocol:acknowledge",
-        "sign": "protocol:sign",
-        "study": "study:app",
-    },
-    "Checking evidence": {
-        "verify": "verifying:verify",
-        "replay": "replaying:replay",
-        "report": "reports:report",
-        "hunt": "hunt:hunt",
-        "extract": "extracting:extract",
-        "release": "releasing:app",
-        "schema": "schemas:schema",
-    },
+    "Models and tasks": (
+        "audit",
+        "certify",
+        "check",
+        "depth",
+        "loops",
+        "patch",
+        "transport",
+        "kernel",
+        "minimize",
+        "trajectories",
+        "checkpoint_save",
+        "checkpoint_resume",
+    ),
+    "Running a study": (
+        "init",
+        "freeze",
+        "calibrate",
+        "spend",
+        "record",
+        "amend",
+        "acknowledge",
+        "sign",
+        "study",
+        "study_run",
+    ),
+    "Checking evidence": (
+        "verify",
+        "replay",
+        "report",
+        "hunt",
+        "extract",
+        "release_build",
+        "release_check",
+        "schema",
+    ),
 }
-"""Each command's module in this package, and its function or group of subcommands."""
+"""The modules of `neuralese.commands`. An underscore is a space on the command line."""
+
+FAMILIES = {
+    "checkpoint": "Save a state as a typed checkpoint, and resume from it anywhere.",
+    "release": "Write or check the inventory of a release's files.",
+    "study": "Show a study or explain a gate, or run a built-in study.",
+}
+"""The words that have subcommands."""
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -81,16 +94,29 @@ def _app(arguments: Sequence[str]) -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=True,
     )
-    listing = not arguments or arguments[0] in app.help_flags
-    for title, commands in COMMANDS.items():
+    for title, names in COMMANDS.items():
         group = Group.create_ordered(title)
-        for place, (name, target) in enumerate(commands.items()):
-            path = f"neuralese.cli.{target}"
-            summary = _summary(resolve_name(path)) if listing else None
-            app.command(path, name=name, group=group, sort_key=place, help=summary)
+        for place, name in enumerate(names):
+            word, _, sub = name.partition("_")
+            if word not in app:
+                listed = App(name=word, group=group, sort_key=place, help=FAMILIES.get(word))
+                app.command(listed)
+            if sub:
+                app[word].command(App(name=sub))
+            _define(app[word][sub] if sub else app[word], name, arguments)
     return app
 
 
-def _summary(command: object) -> str:
-    text = command.help if isinstance(command, App) else command.__doc__
-    return (text or "").partition("\n")[0]
+def _define(app: App, name: str, arguments: Sequence[str]) -> None:
+    """Only the command that is called is imported. A listing reads the others' source."""
+    words, module = name.split("_"), f"neuralese.commands.{name}"
+    if list(arguments[: len(words)]) == words:
+        app.default(command_of(import_module(module)))
+    elif name not in FAMILIES and set(arguments) <= {words[0], *app.help_flags}:
+        source = files("neuralese.commands").joinpath(f"{name}.py").read_bytes()
+        function = next(
+            node
+            for node in ast.parse(source).body
+            if isinstance(node, ast.FunctionDef) and node.name == name
+        )
+        app.help = (ast.get_docstring(function) or "").partition("\n")[0]

@@ -2,15 +2,16 @@
 
 import sys
 
-from neuralese.api.ledgers import open_ledger
 from neuralese.checks.replay import replay_ledger
+from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.studies.imports import PACKAGE
 from neuralese.reporting.comparisons import TOLERANCE
 from neuralese.reporting.rendering import render
 from neuralese.reporting.studies import study_views
 
 
 def results_page() -> str:
-    ledger = open_ledger(None, bundled=True)
+    ledger = Ledger(PACKAGE / "ledger")
     studies = study_views(ledger, replay_ledger(ledger).studies)
     return render("results.md", studies=studies, tolerance=TOLERANCE)
 

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from neuralese.impl.certificates.check import MAX_BYTES
 from neuralese.impl.evidence.documents import read_text
 from neuralese.impl.evidence.judging import Judged
-from neuralese.impl.evidence.store import Store
+from neuralese.impl.evidence.store.disk import Store
 from neuralese.spec.brackets import CertifyResult, CheckResult
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.errors import InputError, first_problem

@@ -10,7 +10,7 @@ from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.gates import wording
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.ledger import Ledger
-from neuralese.impl.evidence.store import refuse_link
+from neuralese.impl.evidence.store.disk import refuse_link
 from neuralese.reporting.comparisons import Compared, compare
 from neuralese.reporting.findings import Findings, findings_of
 from neuralese.reporting.observations import Plotted, plots

@@ -19,7 +19,7 @@ from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.machines.quotient import minimal_quotient
 from neuralese.impl.models.subject import load_subject
-from neuralese.impl.training.family import compiled
+from neuralese.impl.training.factored import compiled
 from tests.impl.audits.probed import exact
 
 seeds = st.integers(0, 2**32)

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import neuralese
-from neuralese.impl.arrays.files import save_arrays
 from neuralese.impl.certificates.check import locate, objection
+from neuralese.impl.graphs.files import save_arrays
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.provers.closure import prove_closure, prove_layers
 from neuralese.impl.provers.cones import prove_cones

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import neuralese
-from neuralese.impl.evidence.ingest import ingest
+from neuralese.impl.evidence.ingest.observations import ingest
 from neuralese.impl.evidence.tables import to_bytes
 from neuralese.spec.contract import Contract
 from neuralese.spec.errors import InputError

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import neuralese
-from neuralese.impl.evidence import bindings
+from neuralese.impl.evidence.store import bindings
 from neuralese.spec.errors import InputError, ProtocolError
 from tests.simulator import items
 

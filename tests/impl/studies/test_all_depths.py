@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import neuralese
-from neuralese.api.ledgers import open_ledger
+from neuralese.commands.ledgers import open_ledger
 from neuralese.impl.machines.families import GENERATORS
 from neuralese.impl.studies.all_depths import arms, panels, proofs
 from neuralese.impl.studies.all_depths.study import STUDY

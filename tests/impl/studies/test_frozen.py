@@ -8,7 +8,7 @@ import torch
 
 from neuralese.impl.audits.suffixes import Suffixes, every_word, explore
 from neuralese.impl.evidence.gates.verdicts import judge
-from neuralese.impl.evidence.ingest import ingest
+from neuralese.impl.evidence.ingest.observations import ingest
 from neuralese.impl.machines.families import GENERATORS
 from neuralese.impl.studies.catalogue import load_study
 from neuralese.impl.studies.frozen.ambient_packets import bad_episodes
@@ -27,7 +27,7 @@ from neuralese.impl.studies.frozen.matching import matched_word
 from neuralese.impl.studies.rehearsals import rehearsed
 from neuralese.impl.studies.sources import find_contract
 from neuralese.impl.studies.study import Run
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture
 from neuralese.impl.training.words import letters
 
@@ -41,7 +41,7 @@ def widened(family, leak=0.0):
     entries[:, :, 8:, 8:] = torch.eye(4) / 8
     entries[:, :, 0, 8] = leak / 8
     weights = {name: pad(family.weights[name], (0, 4)) for name in ("embedding", "decoder")}
-    return Family(Architecture(dimension=12), weights | {"entries": entries})
+    return FactoredModel(Architecture(dimension=12), weights | {"entries": entries})
 
 
 def run_on(name, family):

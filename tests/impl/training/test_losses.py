@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from neuralese.impl.machines.families import GENERATORS
 from neuralese.impl.training import losses
 from neuralese.impl.training.curriculum import Curriculum, conjugates
-from neuralese.impl.training.family import compiled
+from neuralese.impl.training.factored import compiled
 from neuralese.impl.training.recipe import Architecture, Recipe
 from neuralese.impl.training.stack import Stack
 from neuralese.impl.training.trainer import Forward

@@ -10,7 +10,7 @@ from neuralese.impl.machines.families import FAMILIES, GENERATORS
 from neuralese.impl.studies.panels import Panel
 from neuralese.impl.training import losses
 from neuralese.impl.training.curriculum import Curriculum, conjugates
-from neuralese.impl.training.family import Family, compiled
+from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture, Recipe
 from neuralese.impl.training.stack import Stack
 from neuralese.impl.training.trainer import Arm, Term, train
@@ -51,7 +51,9 @@ def test_training_is_plain_adamw_on_the_bound_model(name):
     arm = replace(arm_of(name), terms=(), recipe=Recipe(steps=6, batch=32, rate=1e-4, decay=1))
     weight_rng, example_rng = np.random.default_rng(5).spawn(2)
     drawn = Stack.drawn(arm.architecture, [weight_rng], "cpu").weights
-    family = Family(arm.architecture, {k: w[0].detach().requires_grad_() for k, w in drawn.items()})
+    family = FactoredModel(
+        arm.architecture, {k: w[0].detach().requires_grad_() for k, w in drawn.items()}
+    )
     optimiser = torch.optim.AdamW(family.weights.values(), lr=1e-4, weight_decay=1)
     batches = D4.batches(SHORT, [example_rng], "cpu")
     for _ in range(SHORT.steps):
@@ -103,9 +105,9 @@ def test_a_hard_kernel_is_never_read_and_its_block_never_trained():
 def test_a_checkpoint_round_trips_and_anything_else_is_refused():
     (family,) = train(arm_of("tanh"), [0])
     assert sum(weight.numel() for weight in family.weights.values()) == 3264
-    again = Family.from_bytes(family.to_bytes())
+    again = FactoredModel.from_bytes(family.to_bytes())
     assert again.architecture == family.architecture and again.to_bytes() == family.to_bytes()
     with pytest.raises(InputError, match="not a checkpoint"):
-        Family.from_bytes(family.to_bytes()[:-1])
+        FactoredModel.from_bytes(family.to_bytes()[:-1])
     with pytest.raises(InputError, match="do not fit"):
-        Family.from_bytes(replace(family, architecture=Architecture()).to_bytes())
+        FactoredModel.from_bytes(replace(family, architecture=Architecture()).to_bytes())

@@ -6,12 +6,12 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from neuralese.impl.arrays import stepping
-from neuralese.impl.audits.surface import observers, shortcut, signatures, torch_stepper
+from neuralese.impl.audits.surface import observers, shortcut, signatures
 from neuralese.impl.audits.surface.audit import Origin, audit_surface
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import load_subject
+from neuralese.impl.runtime import stepping, torch_stepper
 from tests.impl.audits.surface.oracle import (
     class_counts,
     compiled,

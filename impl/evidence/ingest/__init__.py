@@ -1,0 +1,1 @@
+"""Observations, from the files that people bring to tables of the frozen shape."""

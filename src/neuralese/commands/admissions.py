@@ -1,0 +1,75 @@
+"""What `checkpoint save` and `checkpoint resume` share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from neuralese.commands.options import Location
+from neuralese.commands.text import View
+from neuralese.impl.certificates.check import read_certificate
+from neuralese.impl.checkpoints.crossing import Bridge
+from neuralese.impl.checkpoints.files import write_checkpoint
+from neuralese.impl.checkpoints.translator import Translator
+from neuralese.impl.checkpoints.withholding import Withheld
+from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.spec.certificate import Certificate
+from neuralese.spec.checkpoint import Admission
+from neuralese.spec.errors import InputError
+
+
+def translator_of(
+    bridge: Bridge,
+    model: "ModelLike | None",
+    certificate: Certificate | Location | None,
+    dynamics: str | None,
+    letters: Sequence[str] | None,
+    classes: Sequence[str] | None,
+) -> Translator | None:
+    if model is None and (certificate or dynamics or letters or classes):
+        raise InputError("--certificate, --dynamics, --letters and --classes need --model")
+    if model is None:
+        return None
+    if certificate is None:
+        raise InputError("--model needs --certificate, which `neuralese certify --out` writes")
+    if not isinstance(certificate, Certificate):
+        certificate = read_certificate(Path(certificate))
+    subject = load_subject(model, bridge.task, dynamics=dynamics, letters=letters, classes=classes)
+    if subject.arrays is None:
+        raise Withheld("no_regions", "the model is a black box, which no certificate can cover")
+    class_of = bridge.abstraction.class_of
+    return Translator.checked(certificate, subject.arrays, subject.machine, class_of)
+
+
+def letter_names(letters: Sequence[str] | None) -> list[str]:
+    return [] if letters is None else [str(letter) for letter in letters]
+
+
+def kept(admission: Admission, out: Location | None) -> Admission:
+    if out is not None and admission.checkpoint:
+        write_checkpoint(admission.checkpoint, Path(out))
+    return admission
+
+
+def unverified(withheld: Withheld) -> Admission:
+    return Admission(status="unverified", cause=withheld.cause, reason=str(withheld))
+
+
+def view(result: Admission) -> View:
+    if result.checkpoint is None or result.quotient is None:
+        yield f"withheld as unverified: {result.reason}"
+        return
+    quotient, scope = result.quotient, result.checkpoint.scope
+    yield f"admitted: class {result.checkpoint.quotient_class}"
+    if result.answer is not None:
+        yield f"answer: {result.answer}"
+    yield (
+        f"quotient: {quotient.states:,} states in {quotient.classes:,} classes; "
+        f"all {quotient.equations:,} local equations hold"
+    )
+    if translator := result.translator:
+        yield (
+            f"translator: {translator.kind}, {translator.boxes:,} boxes, "
+            f"{translator.numbers:,} numbers, none fitted"
+        )
+    letters = "every letter" if scope.letters == "all" else f"letters {', '.join(scope.letters)}"
+    horizon = "any length" if scope.horizon == "all" else f"length at most {scope.horizon:,}"
+    yield f"scope: hard decisions, {letters}, {horizon}"

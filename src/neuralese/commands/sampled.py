@@ -1,0 +1,60 @@
+"""Text that the sampled audits share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from neuralese.commands.text import Table, order_lines, table
+from neuralese.spec.interventions import (
+    Distribution,
+    Estimate,
+    SampledAudit,
+)
+from neuralese.spec.witness import Witness
+
+ARMS = {
+    "patch": "the patch",
+    "unpatched": "no patch",
+    "wrong_state": "a state that stands for another task state",
+    "equal_norm": "a random displacement of equal norm",
+    "equal_angle": "a random turn of equal angle",
+    "conjugated": "the new operator in a random frame",
+    "native": "the target's own state",
+    "transport": "the fitted map",
+    "shuffled": "a map fitted on shuffled pairs",
+    "random": "a random orthogonal map, at equal norm",
+    "label": "the decoded label, as a typical state",
+    "label_embedding": "the decoded label, as its initial state",
+}
+SHOWN_LETTERS = 80
+
+
+def heading(result: SampledAudit) -> Iterator[str]:
+    yield from order_lines(result.letters, result.classes)
+    yield f"scope: {result.scope}\n"
+
+
+def arm_table(arms: Mapping[str, Estimate], measure: str) -> Table:
+    rows = ([name, ARMS[name], share_of(score)] for name, score in arms.items())
+    return table("", ["arm", "continues from", measure], rows)
+
+
+def findings(errors: int, witness: Witness | None) -> Iterator[str]:
+    yield f"Wrong decisions: {errors:,}." if errors else "No wrong decision in this sample."
+    if witness:
+        yield f"Witness: start {witness.start}, length {len(witness.word):,}: {spelt(witness.word)}"
+
+
+def spelt(letters: Sequence[str]) -> str:
+    rest = " … (--json has it all)" if len(letters) > SHOWN_LETTERS else ""
+    return " ".join(letters[:SHOWN_LETTERS]) + rest
+
+
+def with_interval(title: str, result: SampledAudit) -> str:
+    return f"{title} [{100 * result.confidence:g}%]"
+
+
+def share_of(share: Estimate) -> str:
+    return f"{share.value:.4f} [{share.low:.3f}, {share.high:.3f}]"
+
+
+def quantile(values: Distribution | None, name: str) -> str:
+    return "-" if values is None else f"{getattr(values, name):.3g}"

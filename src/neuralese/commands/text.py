@@ -1,0 +1,30 @@
+"""The pieces of a result's text view."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+View = Iterable[str | Table]
+
+
+def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    return Table(title, list(header), [[str(cell) for cell in row] for row in rows])
+
+
+def order_lines(letters: Sequence[str], classes: Sequence[str], most: int = 24) -> Iterator[str]:
+    """The order of letters and classes, which every command prints."""
+    for title, names in (("letters", letters), ("classes", classes)):
+        shown = ", ".join(f"{index}={name}" for index, name in enumerate(names[:most]))
+        yield f"{title}: {shown}" + (f", … ({len(names):,} in all)" if len(names) > most else "")
+
+
+def right_through(depth: int | str) -> str:
+    if depth == "all":
+        return "right at every depth"
+    return f"right on every word of length 1 to {depth:,}" if depth else "no depth proved"

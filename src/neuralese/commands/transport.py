@@ -1,0 +1,74 @@
+"""`transport`."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from neuralese.commands.sampled import arm_table, heading, with_interval
+from neuralese.commands.text import View
+from neuralese.impl.audits.estimates import CONFIDENCE
+from neuralese.impl.audits.sampled.request import Request
+from neuralese.impl.audits.sampled.transport import audit_transport
+from neuralese.impl.audits.transports import RIDGE
+from neuralese.impl.graphs.files import SUFFIXES
+from neuralese.impl.machines.load import TaskLike, load_task
+from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.spec.errors import InputError
+from neuralese.spec.interventions import TransportAudit
+
+
+def transport(
+    source: ModelLike,
+    target: ModelLike,
+    task: TaskLike,
+    *,
+    history: int = 8,
+    horizon: int = 8,
+    fit: int = 1024,
+    ridge: float = RIDGE,
+    samples: int = 2048,
+    seed: int = 0,
+    confidence: float = CONFIDENCE,
+    dynamics: str | None = None,
+    target_dynamics: str | None = None,
+    device: str | None = None,
+    letters: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+) -> TransportAudit:
+    """Carry one model's state into another, against random maps and a decoded label.
+
+    Args:
+        source: The model whose state is carried.
+        target: The model that goes on from it.
+        history: Letters that the source reads.
+        horizon: Letters that the target then reads.
+        fit: Words on which the affine map is fitted.
+        ridge: The penalty of that fit.
+        samples: Words on which it is tested.
+        target_dynamics: The target's dynamics, where they differ from --dynamics.
+    """
+    machine = load_task(task, letters=letters, classes=classes)
+    subjects = []
+    for role, model, own in (("source", source, None), ("target", target, target_dynamics)):
+        kind = own or (dynamics if _is_arrays(model) else None)
+        try:
+            subjects.append(load_subject(model, machine, dynamics=kind, device=device))
+        except InputError as error:
+            raise type(error)(f"{role}: {error}") from error
+    request = Request(subjects[1], samples, seed, confidence)
+    return audit_transport(request, subjects[0].model, history, horizon, fit, ridge)
+
+
+def _is_arrays(model: ModelLike) -> bool:
+    if isinstance(model, str | PathLike):
+        return Path(model).suffix.lower() in SUFFIXES
+    return isinstance(model, Mapping)
+
+
+def view(result: TransportAudit) -> View:
+    yield from heading(result)
+    yield arm_table(result.arms, with_interval("accuracy", result))
+    yield f"Against random and shuffled maps: {'better' if result.beats_random else 'not better'}."
+    yield f"Against the best label baseline: {result.against_label}."
+    yield f"{result.seen_in_fit:.0%} of the test histories also occur in the fit."
+    yield from result.notes
