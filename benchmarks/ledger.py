@@ -61,8 +61,8 @@ def many_entries(path, entries):
     ledger = spent(path, 100)
     ledger.record("study", {"items": observations(100)})
     history = ledger.history()
-    freeze, spend, result = (dict(history.entries[name]) for name in history.graph.order)
-    head = history.graph.order[-1]
+    freeze, spend, result = (dict(history.entries[name]) for name in history.ancestry.order)
+    head = history.ancestry.order[-1]
     for index in range(1, -(-entries // 3)):
         data = encode(contract(f"study-{index}", 100))
         (path / "objects" / digest_of(data)).write_bytes(data)

@@ -39,7 +39,10 @@ def check(folder: Path) -> ReleaseCheck:
 
 def compare(expected: Inventory, found: Inventory, name: str) -> ReleaseCheck:
     return ReleaseCheck(
-        inventory=name, files=len(expected), **inventory.differences(expected, found)
+        kind="release",
+        inventory=name,
+        files=len(expected),
+        **inventory.differences(expected, found),
     )
 
 

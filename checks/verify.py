@@ -38,7 +38,7 @@ def verify_ledger(ledger: Ledger, replayed: Replayed) -> Verification:
         ),
     ]
     return Verification(
-        **dict(replayed.result),
+        **dict(replayed.result, kind="verify"),
         claims=claims,
         checks=tuple(checks.values()),
         certificates=certificates,

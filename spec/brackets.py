@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from neuralese.spec.about import About
 from neuralese.spec.base import Exit, Result
 from neuralese.spec.witness import Witness
 
@@ -11,6 +12,8 @@ DEFAULT_BUDGET = 8.0
 class CertifyResult(Result):
     """Right on every word of length 1 to `proved_depth`, and wrong on `witness`."""
 
+    kind: Literal["certify"] = "certify"
+    subject: About | None = None
     verdict: Literal["proved", "refuted", "undecided"]
     proved_depth: int | Literal["all"]
     entry_errors: int
@@ -38,6 +41,8 @@ class CertifyResult(Result):
 class CheckResult(Result):
     """Whether a certificate proves what it states. If not, nothing is proved."""
 
+    kind: Literal["check"] = "check"
+    subject: About | None = None
     valid: bool
     reason: str | None
     proved_depth: int | Literal["all"]

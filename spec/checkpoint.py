@@ -71,6 +71,7 @@ class TranslatorSize(Schema):
 class Admission(Result):
     """A checkpoint that was saved or resumed, or the reason why it was withheld."""
 
+    kind: Literal["checkpoint"] = "checkpoint"
     status: Literal["admitted", "unverified"]
     cause: Cause | None = None
     reason: str | None = None

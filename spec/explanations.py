@@ -1,5 +1,7 @@
 """One gate, followed down to its rows."""
 
+from typing import Literal
+
 from neuralese.spec.base import Result, Schema
 from neuralese.spec.outcomes import GateOutcome
 
@@ -29,6 +31,7 @@ class ComparisonExplained(Schema):
 
 
 class Explanation(Result):
+    kind: Literal["gate"] = "gate"
     study: str
     gate: GateOutcome
     check: str | None

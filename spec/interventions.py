@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from neuralese.spec.about import About
 from neuralese.spec.base import Exit, Result, Schema
 from neuralese.spec.witness import Witness
 
@@ -36,6 +37,7 @@ class Distribution(Schema):
 class SampledAudit(Result):
     """A search by sampling. It can refute a model, and never proves one."""
 
+    subject: About | None = None
     scope: str
     letters: tuple[str, ...]
     classes: tuple[str, ...]
@@ -56,6 +58,7 @@ class DepthRow(Schema):
 
 
 class DepthAudit(SampledAudit):
+    kind: Literal["depth"] = "depth"
     depths: tuple[DepthRow, ...]
     errors: int
     witness: Witness | None
@@ -118,6 +121,7 @@ class LoopReport(Schema):
 
 
 class LoopAudit(SampledAudit):
+    kind: Literal["loops"] = "loops"
     loops: tuple[LoopReport, ...]
     errors: int
     """Wrong decisions after loops, after controls, and without either."""
@@ -139,11 +143,13 @@ class PatchReport(Schema):
 
 
 class PatchAudit(SampledAudit):
+    kind: Literal["patch"] = "patch"
     state: PatchReport | None
     operator: PatchReport | None
 
 
 class TransportAudit(SampledAudit):
+    kind: Literal["transport"] = "transport"
     arms: dict[str, Estimate]
     """The target model's accuracy when it continues from each kind of state."""
     beats_random: bool

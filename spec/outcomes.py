@@ -44,6 +44,7 @@ class GateOutcome(Schema):
 class StudyOutcome(Result):
     """One frozen or reported study. It has no single pass flag, on purpose."""
 
+    kind: Literal["study"] = "study"
     name: str
     title: str
     provenance: Provenance

@@ -58,6 +58,7 @@ class Counterexample(Schema):
 class Hunt(Result):
     """With a qualification dropped, each claim's status is that of the weakened statement."""
 
+    kind: Literal["hunt"] = "hunt"
     seed: int
     dropped: str | None
     claims: tuple[ClaimCheck, ...]

@@ -36,6 +36,7 @@ class Ranks(Schema):
 class Kernel(Ranks, Result):
     """The observable ranks, with the reachable ones beside them."""
 
+    kind: Literal["kernel"] = "kernel"
     dimension: int
     dynamics: str
     interface: Literal["logits", "centred_logits"]

@@ -8,6 +8,7 @@ from neuralese.spec.base import Exit, Result
 class Report(Result):
     """A written page. Failed gates and audits are its content, and do not change the status."""
 
+    kind: Literal["report"] = "report"
     out: str
     format: Literal["html", "markdown"]
     disagreements: tuple[str, ...]

@@ -1,5 +1,7 @@
 """The results of the verifiers."""
 
+from typing import Literal
+
 from neuralese.spec.base import Digest, Exit, Result, Schema
 from neuralese.spec.claims import ClaimOutcome
 from neuralese.spec.outcomes import StudyOutcome
@@ -19,6 +21,7 @@ class Rerun(Schema):
 class Replay(Result):
     """An intact ledger. Failed gates are results, and do not change the exit status."""
 
+    kind: Literal["replay", "verify"] = "replay"
     studies: tuple[StudyOutcome, ...]
     drafts: tuple[str, ...]
     """Studies whose contract file is not frozen as it stands."""
@@ -37,12 +40,14 @@ class Replay(Result):
 
 
 class Acknowledged(Result):
+    kind: Literal["acknowledge"] = "acknowledge"
     clashes: tuple[str, ...]
 
 
 class ReleaseCheck(Result):
     """How a folder differs from its inventory."""
 
+    kind: Literal["release"] = "release"
     inventory: str
     files: int
     missing: tuple[str, ...] = ()
@@ -57,6 +62,7 @@ class ReleaseCheck(Result):
 class Verification(Replay):
     """A replay, with the register's claims beside the statuses that the evidence gives."""
 
+    kind: Literal["verify"] = "verify"
     claims: tuple[ClaimOutcome, ...]
     checks: tuple[ClaimCheck, ...]
     certificates: tuple[CertificateRecheck, ...]

@@ -9,6 +9,7 @@ from neuralese.spec.outcomes import StudyOutcome
 class StudyRun(Result):
     """A study's outcome. Failed gates and a stop at calibration are results, and exit 0."""
 
+    kind: Literal["study-run"] = "study-run"
     study: StudyOutcome
     ledger: str
     """Where the run is recorded."""

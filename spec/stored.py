@@ -1,5 +1,7 @@
 """What becomes of the models and certificates that a ledger stores."""
 
+from typing import Literal
+
 from neuralese.spec.base import Exit, Result
 
 
@@ -19,5 +21,6 @@ class CertificateRecheck(Result):
 class Extraction(Result):
     """The files written from a study's weights and artifacts."""
 
+    kind: Literal["extract"] = "extract"
     study: str
     files: tuple[str, ...]

@@ -1,5 +1,8 @@
 """What `audit` reports. A number that is not finite appears in JSON as null."""
 
+from typing import Literal
+
+from neuralese.spec.about import About
 from neuralese.spec.base import Exit, Result, Schema
 from neuralese.spec.witness import Witness
 
@@ -58,6 +61,8 @@ class Cell(Schema):
 class AuditResult(Result):
     """Every start, history and suffix of a rectangle. It says nothing about longer words."""
 
+    kind: Literal["audit"] = "audit"
+    subject: About | None = None
     decisions: int
     errors: int
     entry_errors: int

@@ -49,6 +49,7 @@ class Cache(Schema):
 
 
 class Diagnosis(Result):
+    kind: Literal["trajectories"] = "trajectories"
     steps: int
     dimension: int
     runs: tuple[Motion, ...]

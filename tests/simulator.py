@@ -128,7 +128,7 @@ class Project:
 
     def append(self, entry):
         """Add an entry after the heads, with none of the writer's checks."""
-        return self.put_entry(entry | {"parents": list(self.ledger.history().graph.heads)})
+        return self.put_entry(entry | {"parents": list(self.ledger.history().ancestry.heads)})
 
     def forge(self, kind, **changes):
         """Change one entry and recompute the hash of it and of every entry after it."""

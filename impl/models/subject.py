@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from neuralese.impl.graphs.files import SUFFIXES, load_arrays
 from neuralese.impl.graphs.model import DYNAMICS, ArrayModel, array_model
 from neuralese.impl.machines.load import TaskLike, load_task
-from neuralese.impl.machines.machine import Machine, listing
+from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
 from neuralese.impl.models.code import build_model
+from neuralese.spec.about import About
 from neuralese.spec.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,13 @@ class Subject:
     code: "Model | None" = None
     """The user's own object, guarded, if the model is code."""
     device: str | None = None
+    model_name: str = "arrays"
+    task_name: str = "a Machine"
+
+    @property
+    def about(self) -> About:
+        missing = int((self.machine.transitions == UNDEFINED).sum())
+        return About(model=self.model_name, task=self.task_name, missing_transitions=missing)
 
     @cached_property
     def model(self) -> "Model":
@@ -62,19 +70,20 @@ def load_subject(
     """
     machine = load_task(task, letters=letters, classes=classes)
     found = resolve_model(model, dynamics)
+    names = _name(model), _name(task)
     if isinstance(found, ArrayModel):
         if device not in (None, "cpu"):
             from neuralese.impl.models.guard import find_device
 
             find_device(device)
-        return Subject(found.fit(machine), found, device=device)
+        return Subject(found.fit(machine), found, None, device, *names)
 
     from neuralese.impl.models.guard import Guarded, find_device
     from neuralese.impl.models.selfcheck import check_model
 
     guarded = Guarded(found, None if device is None else find_device(device))
     machine = check_model(guarded, machine)
-    return Subject(machine, array_form(found), guarded, device)
+    return Subject(machine, array_form(found), guarded, device, *names)
 
 
 def resolve_model(model: ModelLike, dynamics: str | None) -> ArrayModel | object:
@@ -100,6 +109,10 @@ def array_form(model: object) -> ArrayModel | None:
     export = getattr(model, "to_arrays", None)
     arrays = export() if callable(export) else None
     return arrays if isinstance(arrays, ArrayModel) else None
+
+
+def _name(given: object) -> str:
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else type(given).__name__
 
 
 def _plain(array: Any) -> Any:

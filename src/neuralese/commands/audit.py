@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralese.commands.text import View, order_lines, table
+from neuralese.commands.text import View, about_lines, order_lines, table
 from neuralese.impl.audits.surface.audit import audit_surface
 from neuralese.impl.audits.surface.capacity import DEFAULT_BUDGET
 from neuralese.impl.audits.surface.surface import Surface
@@ -64,6 +64,7 @@ def audit(
     witness, trace, entry_defects = _defects(subject, surface)
     counted_all = diagonal.size > 0 and len(diagonal) == history
     return AuditResult(
+        subject=subject.about,
         decisions=surface.total(surface.decisions),
         errors=surface.total(surface.errors),
         entry_errors=surface.entry_errors,
@@ -175,6 +176,7 @@ def _at(table: NDArray[Any] | None, *place: int) -> Any:
 
 def view(result: AuditResult) -> View:
     yield f"scope: {result.scope}"
+    yield from about_lines(result.subject)
     yield from order_lines(result.letters, result.classes)
     yield ""
     if result.errors:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from neuralese.commands.text import View, order_lines, right_through
+from neuralese.commands.text import View, about_lines, order_lines, right_through
 from neuralese.impl.attacks.target import Target
 from neuralese.impl.machines.load import TaskLike
 from neuralese.impl.models.provable import provable_arrays
@@ -80,6 +80,7 @@ def _result(bracket: Bracket, depth: int | None, file: str | None) -> CertifyRes
         )
         margins = found.margins[-TRACED_LETTERS:].tolist()
     return CertifyResult(
+        subject=bracket.subject.about,
         verdict=verdict,
         proved_depth=bracket.enumerated if enumerated else proved,
         entry_errors=entry_errors,
@@ -97,6 +98,7 @@ def _result(bracket: Bracket, depth: int | None, file: str | None) -> CertifyRes
 
 
 def view(result: CertifyResult) -> View:
+    yield from about_lines(result.subject)
     yield from order_lines(result.letters, result.classes)
     parts = [right_through(result.proved_depth) + (f" ({result.method})" if result.method else "")]
     if result.witness:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from neuralese.commands.text import View, right_through
+from neuralese.commands.text import View, about_lines, right_through
 from neuralese.impl.certificates.check import objection, read_certificate
 from neuralese.impl.certificates.rounding import ASSUMPTIONS
 from neuralese.impl.graphs.files import SUFFIXES
@@ -41,6 +41,7 @@ def check(
         raise InputError("this model is a black box; only one with an array form can be checked")
     reason = objection(certificate, arrays, subject.machine)
     return CheckResult(
+        subject=subject.about,
         valid=reason is None,
         reason=reason,
         proved_depth=0 if reason else certificate.proved_depth,
@@ -56,6 +57,7 @@ def view(result: CheckResult) -> View:
     if not result.valid:
         yield f"rejected: {result.reason}"
         return
+    yield from about_lines(result.subject)
     empty = "included" if result.empty_word else "not included"
     yield f"valid: {right_through(result.proved_depth)}, the empty word {empty}"
     yield f"by {result.method}, for {result.dynamics} dynamics in {result.dtype}, assuming:"

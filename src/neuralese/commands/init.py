@@ -3,6 +3,7 @@
 import os
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 from neuralese.commands.text import View
 from neuralese.spec.base import Result
@@ -19,6 +20,7 @@ _ATTRIBUTES = b"ledger/** -text"
 
 
 class Started(Result):
+    kind: Literal["init"] = "init"
     written: tuple[str, ...]
 
 

@@ -3,7 +3,7 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import SkipValidation
@@ -27,6 +27,7 @@ class Separation(Schema):
 
 
 class MinimizeResult(Result):
+    kind: Literal["minimize"] = "minimize"
     states: int
     given_states: int
     reachable_states: int

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from neuralese.spec.about import About
+
 
 class Table(NamedTuple):
     title: str
@@ -15,6 +17,17 @@ View = Iterable[str | Table]
 
 def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
     return Table(title, list(header), [[str(cell) for cell in row] for row in rows])
+
+
+def about_lines(about: About | None) -> Iterator[str]:
+    """What limits a verdict on this model and task."""
+    if about and about.missing_transitions:
+        yield (
+            f"partial task: {about.missing_transitions:,} transitions are missing, "
+            "and no word that needs one is judged"
+        )
+    if about and about.black_box:
+        yield f"black box: {about.black_box}"
 
 
 def order_lines(letters: Sequence[str], classes: Sequence[str], most: int = 24) -> Iterator[str]:
