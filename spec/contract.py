@@ -1,4 +1,8 @@
-"""A study's contract: what will be measured and how it will be judged, fixed before the result."""
+"""A study's contract: what will be measured and how it will be judged, fixed before the result.
+
+The stored form leaves out what is None, so a field added here or in `gates` defaults to None.
+Any other default would change the digest of every contract frozen before it.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -13,6 +17,7 @@ from neuralese.spec.terms import (
     Name,
     Number,
     Provenance,
+    Rung,
     Scalar,
     Size,
     Stage,
@@ -95,6 +100,10 @@ class Contract(Schema):
 
     study: Name
     title: Text
+    follows: Name | None = None
+    """The earlier attempt at the same question."""
+    rung: Rung | None = None
+    """The highest rung that a claim on this study may take. `protocol` limits its scope."""
     evidence: Evidence = "learned"
     timing: Timing = "registered"
     seeds: tuple[Integer, ...] = ()
@@ -115,6 +124,8 @@ class Contract(Schema):
 
     @model_validator(mode="after")
     def _keeps_reported_and_measured_apart(self) -> Self:
+        if self.follows == self.study:
+            raise ValueError("follows must name an earlier attempt, not the study itself")
         if len(set(self.seeds)) != len(self.seeds):
             raise ValueError("seeds holds a seed twice")
         for name, table in self.tables.items():
