@@ -3,9 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from neuralese.impl.machines.catalogue import NAMES, built_in
 from neuralese.impl.machines.dot import read_dot
@@ -17,16 +20,25 @@ from neuralese.spec.errors import InputError, TooLargeError
 TaskLike = str | PathLike[str] | Machine | Mapping[str, Any]
 """A built-in name, a JSON or DOT file, the JSON form as a mapping, or a machine."""
 
+Labels = Literal["whole", "split"]
+
 MAX_FILE_BYTES = 256 * 2**20
 _REQUIRED = ("alphabet", "transitions", "observations", "starts")
 
 
 def load_task(
-    task: TaskLike, *, letters: Sequence[str] | None = None, classes: Sequence[str] | None = None
+    task: TaskLike,
+    *,
+    letters: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> Machine:
     """The machine that a model is held to, with letters and classes in the model's order."""
     written = read_task(task)
     machine = written.as_task() if isinstance(written, Mealy) else written
+    if start is not None:
+        machine = replace(machine, starts=np.array([machine.state_number(start)]))
     return machine.reordered(letters=letters, classes=classes)
 
 

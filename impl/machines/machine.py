@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ UNDEFINED = -1
 """A transition that a partial machine lacks, or a state at which nothing is observed."""
 
 MAX_CLASSES = 10_000_000
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,14 @@ class Machine:
         return bool((self.transitions != UNDEFINED).all())
 
     @cached_property
+    def missing_transitions(self) -> int:
+        """How many are undefined. States that share a name are copies of one, and count once."""
+        missing = (self.transitions == UNDEFINED).sum(axis=0)
+        if self.state_names is None or self.complete:
+            return int(missing.sum())
+        return sum(dict(zip(self.state_names, missing.tolist(), strict=True)).values())
+
+    @cached_property
     def digest(self) -> str:
         """SHA-256 of the letters in order and the three tables; not of state or class names."""
         content = hashlib.sha256(json.dumps([self.alphabet, self.states]).encode())
@@ -93,6 +103,23 @@ class Machine:
     def observe(self, states: Indices) -> Indices:
         """The class of each state, or `UNDEFINED` where no decision is asked for."""
         return np.where(states == UNDEFINED, UNDEFINED, self.observations[states])
+
+    def state_name(self, state: int) -> str:
+        """What the task's file calls a state, or else its number."""
+        if state == UNDEFINED:
+            return "undefined"
+        return self.state_names[state] if self.state_names else str(state)
+
+    def state_number(self, name: str | int) -> int:
+        """Text is first looked up as a state's name; an integer is always its number."""
+        if isinstance(name, str) and self.state_names and name in self.state_names:
+            return self.state_names.index(name)
+        # Where names are themselves numbers, a mistyped one must not pass for a position.
+        numbered = isinstance(name, str) and all(map(_NUMBER.fullmatch, self.state_names or [""]))
+        if _NUMBER.fullmatch(str(name)) and int(name) < self.states and not numbered:
+            return int(name)
+        known = listing(list(dict.fromkeys(self.state_names or [f"0..{self.states - 1}"])))
+        raise InputError(f"the task has no state {name}; it has {known}")
 
     def spell(self, word: Iterable[int]) -> tuple[str, ...]:
         """The names of a word's letters."""
