@@ -10,7 +10,6 @@ from pydantic import PositiveInt
 from neuralese.impl.audits.geometry import norms, random_isometry
 from neuralese.impl.audits.rollouts import Rollout, episode_alphabets
 from neuralese.impl.linear.curved import block_system
-from neuralese.impl.models.arrays import OperatorModel
 from neuralese.impl.studies import measures
 from neuralese.impl.studies.banks import bank_rng
 from neuralese.impl.studies.measures import quantile
@@ -18,6 +17,7 @@ from neuralese.impl.studies.packet_closure import Training
 from neuralese.impl.studies.panels import Panel, bank_of
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.trainer import Arm, Term

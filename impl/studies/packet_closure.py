@@ -12,7 +12,6 @@ from neuralese.impl.audits.patches import state_patches
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.suffixes import Suffixes, explore
 from neuralese.impl.machines.families import FAMILIES, GENERATORS
-from neuralese.impl.models.arrays import OperatorModel
 from neuralese.impl.models.margins import margins
 from neuralese.impl.studies import measures
 from neuralese.impl.studies.banks import bank_rng
@@ -21,6 +20,7 @@ from neuralese.impl.studies.panels import Panel, bank_of, control_rng
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables
 from neuralese.impl.training import losses, words
 from neuralese.impl.training.curriculum import Curriculum, conjugates
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.trainer import Arm, Term

@@ -4,7 +4,7 @@ A rehearsal has another name, and so another bank, and no claim about the study 
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from neuralese.impl.studies.study import Study
 from neuralese.spec.contract import Contract
@@ -17,14 +17,18 @@ DEVELOPMENT_SEED_OFFSET = 1_000_000
 def rehearsed(contract: Contract, study: Study[Any], kind: Rehearsal) -> Contract:
     """The contract at the smoke size or, at full size, on seeds that the real run never uses."""
     changes: dict[str, Any] = {"study": f"{contract.study}-{kind}"}
-    if kind == "smoke":
-        changes["settings"] = _overlaid(contract.settings, study.smoke)
-        changes["tables"] = {
-            name: table.model_copy(update={"rows": study.smoke_rows.get(name, table.rows)})
-            for name, table in contract.tables.items()
-        }
-    elif study.arms or study.train:
-        changes["seeds"] = tuple(seed + DEVELOPMENT_SEED_OFFSET for seed in contract.seeds)
+    match kind:
+        case "smoke":
+            changes["settings"] = _overlaid(contract.settings, study.smoke)
+            changes["tables"] = {
+                name: table.model_copy(update={"rows": study.smoke_rows.get(name, table.rows)})
+                for name, table in contract.tables.items()
+            }
+        case "development":
+            offset = DEVELOPMENT_SEED_OFFSET if study.arms or study.train else 0
+            changes["seeds"] = tuple(seed + offset for seed in contract.seeds)
+        case _:
+            assert_never(kind)
     return contract.model_copy(update=changes)
 
 

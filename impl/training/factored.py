@@ -11,7 +11,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.arrays import OperatorModel
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.recipe import Architecture
 from neuralese.impl.training.stack import Stack, weight_shapes
 from neuralese.spec.errors import InputError
@@ -29,11 +29,8 @@ class FactoredModel:
 
         Its starts are the n labels.
         """
-        dynamics, anchors = self.architecture.dynamics, self.anchors
         operators = self.operators(tables).flatten(0, -3)
-        return OperatorModel(
-            dynamics, operators, self.decoder, anchors, anchors if dynamics == "retract" else None
-        )
+        return OperatorModel(self.architecture.dynamics, operators, self.decoder, self.anchors)
 
     def operators(self, tables: Indices) -> Tensor:
         """The matrices of `tables[..., n]`, as `[..., d, d]`. Equal tables are encoded once."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import assert_never
 
 import torch
 from torch import Tensor
@@ -58,6 +59,10 @@ def _clipped(gradients: list[Tensor], cells: int, limit: float) -> list[Tensor]:
 
 
 def _rate(descent: Descent, step: int) -> float:
-    if descent.schedule == "cosine":
-        return descent.rate * (1 + math.cos(math.pi * step / descent.steps)) / 2
-    return descent.rate
+    match descent.schedule:
+        case "constant":
+            return descent.rate
+        case "cosine":
+            return descent.rate * (1 + math.cos(math.pi * step / descent.steps)) / 2
+        case _:
+            assert_never(descent.schedule)

@@ -11,6 +11,8 @@ from pydantic import (
     model_validator,
 )
 
+Dynamics = Literal["linear", "projective", "tanh", "retract"]
+
 
 class Settings(BaseModel):
     """Values from a contract's `settings`, where decimals are strings and sequences are lists."""
@@ -23,7 +25,7 @@ class Architecture(Settings):
 
     states: PositiveInt = 8
     dimension: PositiveInt = 8
-    dynamics: Literal["linear", "projective", "tanh", "retract"] = "linear"
+    dynamics: Dynamics = "linear"
     operator: Literal["raw", "qr", "polar", "hard-kernel"] = "raw"
     """`hard-kernel` is O(n−1) ⊕ 1 ⊕ O(d−n). Only the first block is trained, or read out."""
     start: Literal["raw", "unit", "tanh"] = "raw"

@@ -5,12 +5,13 @@ A state is `[cells, d, examples]` and a matrix `[cells, d, d, examples]`. No ope
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, assert_never
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from neuralese.impl.training.dynamics import settle, unit
 from neuralese.impl.training.encoder import encode
 from neuralese.impl.training.factors import polar_factor, qr_factor
 from neuralese.impl.training.recipe import Architecture
@@ -55,9 +56,15 @@ class Stack:
     def anchors(self) -> Tensor:
         """Each label's state, as `[cells, d, labels]`."""
         embedding = self.weights["embedding"].mT
-        if self.architecture.start == "tanh":
-            return (TANH_START_GAIN * embedding).tanh()
-        return unit(embedding) if self.architecture.start == "unit" else embedding
+        match self.architecture.start:
+            case "raw":
+                return embedding
+            case "unit":
+                return unit(embedding, 1)
+            case "tanh":
+                return (TANH_START_GAIN * embedding).tanh()
+            case _:
+                assert_never(self.architecture.start)
 
     def embed(self, labels: Tensor) -> Tensor:
         """The states of `labels[cells, examples]`."""
@@ -96,21 +103,19 @@ class Stack:
 
     def settle(self, image: Tensor) -> Tensor:
         """From M z to the next state. Retraction is soft here, so that it has a gradient."""
-        match self.architecture.dynamics:
-            case "projective":
-                return unit(image)
-            case "tanh":
-                return image.tanh()
-            case "retract":
-                return self.anchors() @ self.logits(image).softmax(1)
-        return image
+        return settle(self.architecture.dynamics, image, 1, self._retract)
 
     def logits(self, state: Tensor) -> Tensor:
         """`[cells, labels, examples]`."""
         return self.decoder() @ state
 
+    def _retract(self, image: Tensor) -> Tensor:
+        return self.anchors() @ self.logits(image).softmax(1)
+
     def _constrain(self, raw: Tensor) -> Tensor:
         match self.architecture.operator:
+            case "raw":
+                return raw
             case "qr":
                 return qr_factor(raw)
             case "polar":
@@ -121,8 +126,5 @@ class Stack:
                 blocks[:, n - 1, n - 1] = 1
                 blocks[:, n:, n:] = polar_factor(raw[:, n:, n:].detach())
                 return blocks
-        return raw
-
-
-def unit(state: Tensor) -> Tensor:
-    return state * (state * state).sum(1, keepdim=True).rsqrt()
+            case _:
+                assert_never(self.architecture.operator)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuralese.impl.models.arrays import OperatorModel
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.optimiser import descend
 from neuralese.impl.training.stack import Stack

@@ -13,9 +13,9 @@ from torch import Tensor
 from neuralese.impl.graphs.model import ArrayModel, array_model
 from neuralese.impl.machines.families import GENERATORS, STATES
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.arrays import OperatorModel
 from neuralese.impl.studies.study import Run
 from neuralese.impl.training.curriculum import Batch, Curriculum, conjugates
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.factored import FactoredModel
 from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.stack import TANH_START_GAIN
@@ -73,7 +73,7 @@ class RandomLabels(Curriculum):
 class SoftRetraction(OperatorModel):
     """The anchors, weighted by the decoder's probabilities."""
 
-    def settle(self, image: Tensor) -> Tensor:
+    def retract(self, image: Tensor) -> Tensor:
         return self.readout(image).softmax(-1) @ self.starts
 
 

@@ -12,7 +12,6 @@ from neuralese.impl.linear.projective import tangent_gain
 from neuralese.impl.linear.ranks import observable_ranks
 from neuralese.impl.machines.families import FAMILIES, GENERATORS, STATES
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.arrays import OperatorModel
 from neuralese.impl.studies.frozen.episodes import (
     as_array,
     audited,
@@ -23,6 +22,7 @@ from neuralese.impl.studies.frozen.episodes import (
 from neuralese.impl.studies.frozen.gauges import Gauge, planted_residuals
 from neuralese.impl.studies.study import Bank, Row, Run, Study, Tables, labelled, merged
 from neuralese.impl.training.curriculum import action
+from neuralese.impl.training.dynamics import OperatorModel
 from neuralese.impl.training.factored import FactoredModel, compiled
 from neuralese.impl.training.recipe import Settings
 from neuralese.impl.training.words import RELATIONS, letters
