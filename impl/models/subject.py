@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from neuralese.impl.graphs.files import SUFFIXES, load_arrays
 from neuralese.impl.graphs.model import DYNAMICS, ArrayModel, array_model
-from neuralese.impl.machines.load import TaskLike, load_task
-from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
+from neuralese.impl.machines.load import Labels, TaskLike, load_task
+from neuralese.impl.machines.machine import Machine, listing
 from neuralese.impl.models.code import build_model
 from neuralese.spec.about import About
 from neuralese.spec.errors import InputError
@@ -40,7 +40,7 @@ class Subject:
 
     @property
     def about(self) -> About:
-        missing = int((self.machine.transitions == UNDEFINED).sum())
+        missing = self.machine.missing_transitions
         return About(model=self.model_name, task=self.task_name, missing_transitions=missing)
 
     @cached_property
@@ -62,13 +62,15 @@ def load_subject(
     device: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> Subject:
     """Load both, check that they fit, and try the model on a few words if it is code.
 
     `letters` and `classes` name the task's letters and classes in the model's order. Without a
     `device`, code runs where it is and arrays on the CPU.
     """
-    machine = load_task(task, letters=letters, classes=classes)
+    machine = load_task(task, letters=letters, classes=classes, start=start, labels=labels)
     found = resolve_model(model, dynamics)
     names = _name(model), _name(task)
     if isinstance(found, ArrayModel):

@@ -8,7 +8,7 @@ from neuralese.commands.text import View, about_lines, right_through
 from neuralese.impl.certificates.check import objection, read_certificate
 from neuralese.impl.certificates.rounding import ASSUMPTIONS
 from neuralese.impl.graphs.files import SUFFIXES
-from neuralese.impl.machines.load import TaskLike
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.provable import provable_arrays
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.brackets import CheckResult
@@ -24,6 +24,8 @@ def check(
     dynamics: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> CheckResult:
     """Check a certificate against a model and a task, independently of the prover.
 
@@ -36,7 +38,9 @@ def check(
     is_file = isinstance(model, str | os.PathLike) and Path(model).suffix.lower() in SUFFIXES
     if dynamics is None and is_file:
         dynamics = certificate.dynamics
-    subject = load_subject(model, task, dynamics=dynamics, letters=letters, classes=classes)
+    subject = load_subject(
+        model, task, dynamics=dynamics, letters=letters, classes=classes, start=start, labels=labels
+    )
     if (arrays := provable_arrays(subject)) is None:
         raise InputError("this model is a black box; only one with an array form can be checked")
     reason = objection(certificate, arrays, subject.machine)

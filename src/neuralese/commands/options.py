@@ -8,7 +8,9 @@ Location = str | os.PathLike[str]
 
 HELP = {
     "model": "A .npz or .safetensors file, file.py:factory or module:factory.",
-    "task": "A built-in name, or a machine's file.",
+    "task": "A built-in name, a JSON, DOT or AT&T file, or file.py:name.",
+    "start": "The task's start state, by name or number, in place of any that it marks.",
+    "labels": "Whether an edge label such as a,b is one letter (whole) or several (split).",
     "dynamics": "For array files: linear, projective, tanh, retract, rnn, rnn-relu, gru, lstm.",
     "device": "The torch device, such as cuda:0.",
     "letters": "The task's letters in the model's order, as a,b,c.",
