@@ -7,7 +7,7 @@ from neuralese.impl.evidence.gates.references import unknown
 from neuralese.impl.studies.study import Study
 
 MODULES: dict[str, str] = {
-    # name: "module of neuralese.impl.studies that defines STUDY"
+    # name: "module of neuralese.impl.studies", which defines STUDY unless a name follows a colon
     "g1": "g1.arms",
     "g1-workspace": "g1.arms",
     "g1-controls": "g1.controls",
@@ -16,21 +16,27 @@ MODULES: dict[str, str] = {
     "g1-d1": "g1.diagnosis",
     "stable-quotient": "stable_quotient",
     "operator-workspace": "operator_workspace",
-    "packet-closure": "packet_closure",
-    "observable-kernel": "observable_kernel",
+    "packet-closure": "packet_closure:FIRST_ATTEMPT",
+    "packet-closure-2": "packet_closure",
+    "observable-kernel": "observable_kernel:FIRST_ATTEMPT",
+    "observable-kernel-2": "observable_kernel",
     "all-depths": "all_depths.study",
     "recurrent-depth": "recurrent_depth",
     "ambient-packets": "frozen.ambient_packets",
     "causal-completion": "frozen.causal_completion",
     "completion-surface": "frozen.completion_surface",
     "entry-cone-holonomy": "frozen.entry_cone_holonomy",
-    "checkpoint-probe": "frozen.checkpoint_probe",
-    "semantic-retraction": "frozen.semantic_retraction",
+    "checkpoint-probe": "frozen.checkpoint_probe:FIRST_ATTEMPT",
+    "checkpoint-probe-2": "frozen.checkpoint_probe",
+    "semantic-retraction": "frozen.semantic_retraction:FIRST_ATTEMPT",
+    "semantic-retraction-2": "frozen.semantic_retraction",
+    "twelve-seeds": "twelve_seeds",
 }
 
 
 def load_study(name: str) -> Study[Any]:
     if name not in MODULES:
         raise unknown("study", name, MODULES)
-    study: Study[Any] = import_module(f"neuralese.impl.studies.{MODULES[name]}").STUDY
+    module, _, attribute = MODULES[name].partition(":")
+    study: Study[Any] = getattr(import_module(f"{__package__}.{module}"), attribute or "STUDY")
     return study

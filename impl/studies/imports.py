@@ -16,7 +16,8 @@ PACKAGE = Path(__file__).resolve().parents[2]
 
 def imported_source(study: str) -> bytes:
     """The inventory of what the study and its runner import, inside functions too."""
-    pending = [f"neuralese.impl.studies.{name}" for name in (MODULES[study], "runner")]
+    module = MODULES[study].partition(":")[0]
+    pending = [f"neuralese.impl.studies.{name}" for name in (module, "runner")]
     found: set[Path] = set()
     while pending:
         for file in set(_files(pending.pop())) - found:

@@ -3,6 +3,8 @@
 The first seed is the rehearsal, measured before the bank opens. The second is the screen.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from pydantic import PositiveInt
@@ -38,6 +40,8 @@ class Plan(Settings):
     contexts: PositiveInt
     control_episodes: PositiveInt
     control_depth: PositiveInt
+    defect_divisor: PositiveInt = 1
+    """A relation's defect is ‖M_u − M_v‖ over the root of this many times d. The author's is 4."""
 
 
 def arms(plan: Plan) -> dict[str, Arm]:
@@ -52,7 +56,7 @@ def arms(plan: Plan) -> dict[str, Arm]:
     return {
         "polar_supervised": arm(),
         "polar_cr": arm(closure=True),
-        "polar_exact": arm(exact, closure=True),
+        "polar_exact": arm(exact),
         "learned_intertwiner": arm(*intertwining, flat, projection=True),
         "hard_kernel_supervised": arm(operator="hard-kernel"),
         "hard_kernel_semantic_flat": arm(flat, operator="hard-kernel"),
@@ -68,7 +72,7 @@ def draw(plan: Plan, rng: np.random.Generator) -> Bank:
 
 
 def calibrate(run: Run[Plan]) -> Tables:
-    rng = bank_rng("observable-kernel calibration")
+    rng = bank_rng(f"{run.name} calibration")
     rehearsal = _rows(run, run.seeds[0], draw(run.settings, rng))
     return {"rehearsal": rehearsal, "controls": _control_rows(run.settings, rng)}
 
@@ -89,7 +93,7 @@ def _observe(family: FactoredModel, plan: Plan, bank: Bank) -> Row:
     centred, projection = decoder - decoder.mean(0), _projection(family)
     spectra = torch.linalg.svdvals((centred @ matrices).flatten(1, 2))
     spectra = spectra / spectra[:, :1]
-    defects = relation_defects(matrices, projection).sqrt()
+    defects = (relation_defects(matrices, projection) * 4 / plan.defect_divisor).sqrt()
     carried = projection.expand(len(contexts), -1, -1)
     for column in contexts.words.T[::-1]:
         carried = carried @ generators[range(len(contexts)), column.tolist()]
@@ -120,7 +124,7 @@ def _control_rows(plan: Plan, rng: np.random.Generator) -> list[Row]:
     tables, rows = panel.tables.reshape(-1, panel.machine.states), []
     blocks = {
         "exact": np.stack([np.eye(HIDDEN) for _ in tables]),
-        "curved": np.stack([random_isometry(HIDDEN, HIDDEN, rng).numpy() for _ in tables]),
+        "curved": np.stack([np.asarray(random_isometry(HIDDEN, HIDDEN, rng)) for _ in tables]),
     }
     for name, hidden in blocks.items():
         operators, readout = (torch.tensor(part).float() for part in block_system(tables, hidden))
@@ -154,4 +158,8 @@ STUDY = Study(
         "control_episodes": 8,
         "control_depth": 64,
     },
+)
+
+FIRST_ATTEMPT = replace(
+    STUDY, retired="its losses were guesses; observable-kernel-2 has the author's"
 )

@@ -1,10 +1,12 @@
 """Packet Closure: do polar operators and closure losses keep states in their packets?"""
 
 from dataclasses import replace
+from typing import Literal, assert_never
 
 import numpy as np
 import torch
 from pydantic import PositiveInt
+from torch import Tensor
 
 from neuralese.impl.audits.geometry import gains
 from neuralese.impl.audits.loops import repeated
@@ -12,6 +14,7 @@ from neuralese.impl.audits.patches import state_patches
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.suffixes import Suffixes, explore
 from neuralese.impl.machines.families import FAMILIES, GENERATORS
+from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.margins import margins
 from neuralese.impl.studies import measures
 from neuralese.impl.studies.banks import bank_rng
@@ -26,6 +29,8 @@ from neuralese.impl.training.recipe import Architecture, Recipe, Settings
 from neuralese.impl.training.trainer import Arm, Term
 
 HORIZON = 8
+
+Margin = Literal["logits", "contrast"]
 
 
 class Training(Settings):
@@ -56,6 +61,8 @@ class Plan(Settings):
     examples: PositiveInt
     packet_contexts: PositiveInt
     loop_contexts: PositiveInt
+    margin: Margin = "logits"
+    """The paper's margin is `contrast`: each lead over the norm of the decoder's contrast."""
 
 
 def arms(plan: Plan) -> dict[str, Arm]:
@@ -85,7 +92,7 @@ def observe(family: FactoredModel, plan: Plan, bank: Bank) -> Tables:
     states = packets.begin(family).along(packets.words, plan.prefixes)
     return {
         "packets": [
-            {"prefix": prefix} | _packet_row(family, rollout, tests)
+            {"prefix": prefix} | _packet_row(family, plan, rollout, tests)
             for prefix, rollout in zip(plan.prefixes, states, strict=True)
         ],
         "loops": _loop_rows(family, plan, Panel.of(bank, "loops"), tests),
@@ -96,7 +103,7 @@ def observe(family: FactoredModel, plan: Plan, bank: Bank) -> Tables:
 
 
 def calibrate(run: Run[Plan]) -> Tables:
-    bank = draw(run.settings, bank_rng("packet-closure calibration"))
+    bank = draw(run.settings, bank_rng(f"{run.name} calibration"))
     tables = observe(compiled().to(run.device), run.settings, bank)
     patches = {row["condition"]: row["accuracy"] for row in tables["patches"]}
     found = {
@@ -110,7 +117,22 @@ def calibrate(run: Run[Plan]) -> Tables:
     return {"compiled": [found]}
 
 
-def _packet_row(family: FactoredModel, rollout: Rollout, tests: Suffixes) -> Row:
+def continuation_margins(states: Tensor, decoder: Tensor, targets: Indices, unit: Margin) -> Tensor:
+    """The target's least lead over a rival. In `contrast`, the distance to the nearest wall."""
+    logits = states @ decoder.T
+    match unit:
+        case "logits":
+            return margins(logits, targets)
+        case "contrast":
+            labels = torch.as_tensor(targets, device=logits.device).long()
+            contrasts = torch.cdist(decoder, decoder)
+            leads = (logits.take_along_dim(labels[..., None], -1) - logits) / contrasts[labels]
+            return leads.scatter(-1, labels[..., None], torch.inf).amin(-1)
+        case _:
+            assert_never(unit)
+
+
+def _packet_row(family: FactoredModel, plan: Plan, rollout: Rollout, tests: Suffixes) -> Row:
     """Each state after each test suffix is decoded twice: in float32, and in float64."""
     model, decoder = rollout.model, family.decoder
     assert isinstance(model, OperatorModel)
@@ -119,7 +141,7 @@ def _packet_row(family: FactoredModel, rollout: Rollout, tests: Suffixes) -> Row
     states = torch.cat([part for _, part in tests.logits(replace(rollout, model=undecoded))])
     targets = tests.targets(rollout)
     single = margins(states @ decoder.T, targets)
-    double = margins(states.double() @ decoder.double().T, targets)
+    double = continuation_margins(states.double(), decoder.double(), targets, plan.margin)
     elements = [words.element(np.array(word, dtype=np.int64)) for word in tests.words]
     return {
         "membership": share((single > 0).all(1)),
@@ -184,3 +206,5 @@ STUDY = Study(
         "loop_contexts": 2,
     },
 )
+
+FIRST_ATTEMPT = replace(STUDY, retired="its losses were guesses; packet-closure-2 has the author's")

@@ -48,11 +48,14 @@ class Runner:
         study = load_study(name)
         contract = find_contract(name, self.ledger)
         self._check_workers(name)
+        if not (self.ledger / "entries").is_dir():
+            _refuse_retired(name, study)
         ledger = study_ledger(self.ledger, name)
         if ledger.history().named(name, "measured"):
             outcome = ledger.study(name).outcome
             if outcome.status in FINISHED:
                 return StudyRun(study=outcome, ledger=str(self.ledger), ran=False)
+        _refuse_retired(name, study)
         with _alone(self.ledger / ".neuralese", name):
             now = self._advance(study, contract, ledger)
         return StudyRun(study=now.outcome, ledger=str(self.ledger), ran=True)
@@ -60,6 +63,7 @@ class Runner:
     def rehearse(self, name: str, kind: Rehearsal) -> StudyRun:
         """Every step, in a scratch ledger that replaces the last rehearsal of its kind."""
         study = load_study(name)
+        _refuse_retired(name, study)
         contract = rehearsed(find_contract(name, self.ledger), study, kind)
         self._check_workers(name)
         scratch = self.work / "rehearsals" / contract.study
@@ -126,10 +130,16 @@ def stored_run(study: Study[Any], ledger: Ledger, now: Judged, *, opened: bool) 
     return Run(
         _settings(study, now.contract),
         now.contract.seeds,
+        now.contract.study,
         inputs={name: ledger.fetch(blob) for name, blob in freeze.inputs.items()},
         weights={name: ledger.fetch(blob) for name, blob in now.weights.items()},
         bank=banks.from_bytes(ledger.fetch(freeze.bank)) if opened and freeze.bank else {},
     )
+
+
+def _refuse_retired(name: str, study: Study[Any]) -> None:
+    if study.retired:
+        raise InputError(f"{name} can no longer be trained: {study.retired}")
 
 
 def _settings(study: Study[Any], contract: Contract) -> Any:

@@ -22,6 +22,7 @@ class Plan(Settings):
     architecture: Architecture
     recipe: Recipe
     relation_weight: float
+    """Of the squared difference over d, which is four times `losses.relations`."""
     depths: tuple[PositiveInt, ...]
     repeats: tuple[int, ...]
     depth_examples: PositiveInt
@@ -31,7 +32,7 @@ class Plan(Settings):
 def arms(plan: Plan) -> dict[str, Arm]:
     d4 = Curriculum(conjugates(GENERATORS["d4"]))
     projective = plan.architecture.varied(dynamics="projective")
-    relations = Term(losses.relations, plan.relation_weight)
+    relations = Term(losses.relations, 4 * plan.relation_weight)
     return {
         "raw": Arm(plan.architecture, plan.recipe, d4),
         "relation": Arm(plan.architecture, plan.recipe, d4, (relations,)),

@@ -41,6 +41,8 @@ class Run(Generic[S]):
 
     settings: S
     seeds: tuple[int, ...]
+    name: str = ""
+    """The contract's, from which a calibration draws inputs that no other study has."""
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     """What `Study.needs` asked for, as `study.name`."""
     weights: Mapping[str, bytes] = field(default_factory=dict)
@@ -101,6 +103,8 @@ class Study(Generic[S]):
     """Weights outside the shared family. `run.work.keep` lets them survive a kill."""
     calibrate: Callable[[Run[S]], Mapping[str, Any]] | None = None
     """The calibration tables, made before the bank opens."""
+    retired: str | None = None
+    """Why its weights can no longer be trained. Its stored ones can still be evaluated."""
     smoke: Mapping[str, Any] = field(default_factory=dict)
     """The settings that differ at the smoke size. Tables of settings are merged key by key."""
     smoke_rows: Mapping[str, int] = field(default_factory=dict)

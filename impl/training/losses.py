@@ -7,6 +7,7 @@ from functools import cache, reduce
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -18,6 +19,7 @@ from neuralese.impl.training.words import (
     LONGEST,
     element,
     is_withheld,
+    letters,
     relation_defects,
     words_through,
 )
@@ -26,8 +28,11 @@ CONTEXTS = 8
 """For the relation and cross-block losses. Those of Packet Closure use one."""
 
 SAMPLED_WORDS = 4
-RETURN_HALVES = np.array([1, 1, 2, 2, 4, 4])
-"""Half the length of each of the six paths of the return loss."""
+LEAST_EIGENVALUE = 0.02
+"""Of the embeddings' Gram matrix, over the mean. Below this the Gram loss adds a barrier."""
+
+RETURN_PATHS = ("RF", "FR", "RFRR", "FRRR", "RFRRFFRR", "FRRRFFRR")
+"""No prefix of these is withheld. The author's six paths are not given, so these are ours."""
 
 
 def orthogonality(forward: Forward) -> Tensor:
@@ -63,70 +68,84 @@ def quotient_relations(forward: Forward) -> Tensor:
 
 
 def sampled_words(forward: Forward) -> Tensor:
-    """Cross-entropy of every start of one context, after four of the permitted words."""
+    """Cross-entropy of the first example's start, after four of the permitted words."""
     drawn = [rng.choice(_permitted(), SAMPLED_WORDS, replace=False) for rng in forward.rngs]
-    states = _of_words(forward, np.stack(drawn)) @ forward.stack.anchors().unsqueeze(1)
-    logits = forward.stack.logits(forward.stack.settle(states.transpose(1, 2).flatten(2)))
+    states = _of_words(forward, np.stack(drawn)) @ forward.states[0][:, None, :, :1]
+    logits = forward.stack.logits(forward.stack.settle(states.squeeze(-1).mT))
     tables, words = forward.batch.tables[:, :, 0].cpu().numpy(), words_through(LONGEST)
+    starts = forward.batch.starts[:, 0].tolist()
     targets = [
-        np.concatenate([action(context, words[index]) for index in indices])
-        for context, indices in zip(tables, drawn, strict=True)
+        [action(context, words[index])[start] for index in indices]
+        for context, start, indices in zip(tables, starts, drawn, strict=True)
     ]
-    return cross_entropy(logits, torch.tensor(np.stack(targets), device=logits.device))
+    return cross_entropy(logits, torch.tensor(np.array(targets), device=logits.device))
 
 
 def gram(forward: Forward) -> Tensor:
-    """The mean square of the embeddings' Gram matrix minus I."""
+    """The variance of log λ, plus a barrier, for the Gram matrix's eigenvalues over their mean."""
     anchors = forward.stack.anchors()
-    return _mean((anchors.mT @ anchors - torch.eye(anchors.shape[2]).to(anchors)).square())
+    values = torch.linalg.eigvalsh(anchors.mT @ anchors)
+    values = (values / values.mean(1, keepdim=True)).clamp(min=torch.finfo(values.dtype).eps)
+    barrier = (1 - values / LEAST_EIGENVALUE).relu().square()
+    variance: Tensor = values.log().var(1, correction=0)
+    return variance + _mean(barrier)
 
 
 def agreement(forward: Forward) -> Tensor:
-    """The squared distance between the rays to which two permitted words of equal action lead."""
+    """1 − cosine between the states to which two permitted words of equal action lead.
+
+    Pairs are grouped by the length of their longer word, and every group has the same weight.
+    """
     states = forward.context_matrices(1)[:, 0] @ forward.stack.anchors().unsqueeze(1)
     rays = normalize(states, dim=2)
-    first, second = _equal_permitted_pairs()
-    return _mean((rays[:, first] - rays[:, second]).square().sum(2))
+    first, second, weights = _equal_permitted_pairs()
+    cosines = (rays[:, first] * rays[:, second]).sum(2).mean(2)
+    return (1 - cosines) @ torch.tensor(weights).to(cosines)
 
 
 def returning(forward: Forward) -> Tensor:
-    """The share of energy that is outside the embeddings' span half-way, and inside at the end."""
-    counts = 2**RETURN_HALVES
-    drawn = np.stack(
-        [counts - 1 + rng.integers(counts, size=(2, len(counts))) for rng in forward.rngs]
-    )
-    first, second = _of_words(forward, drawn[:, 0]), _of_words(forward, drawn[:, 1])
-    anchors = forward.stack.anchors()
-    span = torch.linalg.qr(anchors).Q.unsqueeze(1)
-    half = first @ anchors.unsqueeze(1)
-    returned = span.mT @ (second @ (half - span @ (span.mT @ half)))
-    return _mean(returned.square().sum(2) / (second @ half).square().sum(2))
+    """‖P·M_last·Q·M_middle·Q·M_first·P‖² / d along one of `RETURN_PATHS`.
+
+    P projects on the embeddings' span, Q = I − P, and each letter's matrix has the norm √d.
+    """
+    generators = forward.context_matrices(1)[:, 0, 1:3]
+    dimension = generators.shape[-1]
+    generators = generators * dimension**0.5 / torch.linalg.matrix_norm(generators, keepdim=True)
+    spans, energies = torch.linalg.qr(forward.stack.anchors()).Q, []
+    for pair, span, rng in zip(generators, spans, forward.rngs, strict=True):
+        first, *middle, last = pair[letters(rng.choice(RETURN_PATHS)).tolist()]
+        outside = torch.eye(dimension).to(span) - span @ span.T
+        left = reduce(lambda state, matrix: matrix @ state, middle, outside @ first @ span)
+        energies.append((span.T @ last @ outside @ left).square().sum())
+    return torch.stack(energies) / dimension
 
 
 def simplex(forward: Forward) -> Tensor:
-    """The projected embeddings point at the corners of a regular simplex."""
-    corners = normalize(forward.stack.projection() @ forward.stack.anchors(), dim=1)
+    """The projected embeddings are the corners of a regular simplex, as centred one-hots are."""
+    corners = forward.stack.projection() @ forward.stack.anchors()
     n = corners.shape[2]
-    regular = (n * torch.eye(n).to(corners) - 1) / (n - 1)
-    return _mean((corners.mT @ corners - regular).square())
+    regular = torch.eye(n).to(corners) - 1 / n
+    return (corners.mT @ corners - regular).square().sum((1, 2)) / (n - 1)
 
 
 def readout_leakage(forward: Forward) -> Tensor:
-    """The share of the centred decoder's energy that lies in the projection's kernel."""
-    decoder = forward.stack.decoder()
+    """The share of the centred decoder's energy that lies in the projection's kernel.
+
+    The whole energy has no gradient, or the decoder could lower the share by growing.
+    """
+    decoder, projection = forward.stack.decoder(), forward.stack.projection()
     centred = decoder - decoder.mean(1, keepdim=True)
-    seen = centred @ forward.stack.projection().mT
-    return 1 - _mean(seen.square().sum(2)) / _mean(centred.square().sum(2))
+    unseen = centred - centred @ projection.mT @ projection
+    return _mean(unseen.square()) / _mean(centred.square()).detach()
 
 
 def cross_blocks(forward: Forward) -> Tensor:
-    """The mean square of the generators' entries between the quotient and its kernel."""
+    """The energy of both blocks between the quotient and its kernel, over twice the rank."""
     generators = forward.context_matrices(CONTEXTS)[:, :, 1:3]
     projection = forward.stack.projection()[:, None, None]
     visible = projection.mT @ projection
     commutator = visible @ generators - generators @ visible
-    rank, dimension = projection.shape[-2:]
-    return _mean(commutator.square().sum((-2, -1))) / (2 * rank * (dimension - rank))
+    return _mean(commutator.square().sum((-2, -1))) / (2 * projection.shape[-2])
 
 
 def _mean(values: Tensor) -> Tensor:
@@ -146,7 +165,11 @@ def _permitted() -> Indices:
 
 
 @cache
-def _equal_permitted_pairs() -> tuple[Indices, Indices]:
-    elements = np.array([element(words_through(LONGEST)[index]) for index in _permitted()])
+def _equal_permitted_pairs() -> tuple[Indices, Indices, NDArray[np.float64]]:
+    """Each pair's two positions, the longer word second, and its weight."""
+    words = [words_through(LONGEST)[index] for index in _permitted()]
+    elements = np.array([element(word) for word in words])
     first, second = np.nonzero(np.triu(elements[:, None] == elements, 1))
-    return _permitted()[first], _permitted()[second]
+    lengths = [len(words[index]) for index in second]
+    _, group, sizes = np.unique(lengths, return_inverse=True, return_counts=True)
+    return _permitted()[first], _permitted()[second], 1 / (len(sizes) * sizes[group])

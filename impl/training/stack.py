@@ -38,19 +38,23 @@ class Stack:
     def drawn(
         cls, architecture: Architecture, rngs: Sequence[np.random.Generator], device: str
     ) -> Self:
-        """Normal initial weights, each cell's from its own generator."""
-        spreads = {
-            "embedding": architecture.embedding_std,
-            "decoder": architecture.decoder_std,
-            "projection": 1.0,
-        }
-        weights = {}
+        """Normal initial weights, each cell's from its own generator.
+
+        A projection starts at the row space of the centred decoder.
+        """
+        spreads = {"embedding": architecture.embedding_std, "decoder": architecture.decoder_std}
+        values = {}
         for name, shape in weight_shapes(architecture).items():
-            spread = spreads.get(name, architecture.encoder_std)
-            values = np.stack([rng.normal(0, spread, shape) for rng in rngs])
-            weights[name] = torch.tensor(
-                values, dtype=torch.float32, device=device, requires_grad=True
-            )
+            if name == "projection":
+                centred = values["decoder"] - values["decoder"].mean(1, keepdims=True)
+                values[name] = np.linalg.svd(centred).Vh[:, : shape[1]].mT.copy()
+            else:
+                spread = spreads.get(name, architecture.encoder_std)
+                values[name] = np.stack([rng.normal(0, spread, shape) for rng in rngs])
+        weights = {
+            name: torch.tensor(value, dtype=torch.float32, device=device, requires_grad=True)
+            for name, value in values.items()
+        }
         return cls(architecture, weights)
 
     def anchors(self) -> Tensor:

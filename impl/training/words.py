@@ -64,9 +64,12 @@ def word_matrices(generators: Tensor) -> Tensor:
 
 
 def relation_defects(matrices: Tensor, projection: Tensor | None = None) -> Tensor:
-    """‖Q (M_u − M_v) Qᵀ‖² per dimension, for each of `EQUAL_WORDS`, from `word_matrices`."""
+    """‖Q (M_u − M_v) Qᵀ‖² / 4d, for each of `EQUAL_WORDS`, from `word_matrices`.
+
+    For orthogonal matrices it lies between 0 and 1.
+    """
     first, second = ([position(word) for word in side] for side in zip(*EQUAL_WORDS, strict=True))
     difference = matrices[..., first, :, :] - matrices[..., second, :, :]
     if projection is not None:
         difference = projection @ difference @ projection.mT
-    return difference.square().sum((-2, -1)) / difference.shape[-1]
+    return difference.square().sum((-2, -1)) / (4 * difference.shape[-1])

@@ -1,5 +1,7 @@
 """Gauges, packet membership and switched gain of the projective checkpoints."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from pydantic import PositiveInt
@@ -86,16 +88,20 @@ def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
             "bad_episodes": bad_episodes(name, tables),
         }
         parts.append(labelled({"packets": packets, "operators": [operators]}, family=name))
-    start = begin(family, bank["tables"][FAMILIES.index("d4"), : design.loop_contexts])
-    loops = [
+    contexts = bank["tables"][FAMILIES.index("d4"), : design.loop_contexts]
+    loops = loop_rows(begin(family, contexts), design.repeats, suffixes)
+    finite = sum(int(weight.isfinite().sum()) for weight in checkpoint.weights.values())
+    return merged(parts) | {"loops": loops, "checkpoints": [{"finite_parameters": finite}]}
+
+
+def loop_rows(start: Rollout, repeats: Sequence[int], suffixes: Suffixes) -> list[Row]:
+    return [
         {"relation": relation, "repeats": count} | _packet(end, suffixes)
         for relation in RELATIONS
         for count, (_, end) in zip(
-            design.repeats, repeated(start, letters(relation), design.repeats), strict=True
+            repeats, repeated(start, letters(relation), repeats), strict=True
         )
     ]
-    finite = sum(int(weight.isfinite().sum()) for weight in checkpoint.weights.values())
-    return merged(parts) | {"loops": loops, "checkpoints": [{"finite_parameters": finite}]}
 
 
 def bad_episodes(family: str, tables: Indices) -> int:

@@ -1,6 +1,7 @@
 """Ranks by horizon, loop angles and an invisible push, on the packet-closure checkpoints."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -95,8 +96,10 @@ def _pushed(operators: Array, readout: Array, anchors: Array, hidden: Array) -> 
 STUDY = Study(
     settings=Design,
     bank=lambda design, rng: {"tables": draw_episodes(design.contexts, rng)},
-    needs={"packet-closure": ("euclidean_*", "polar_*")},
+    needs={"packet-closure-2": ("euclidean_*", "polar_*")},
     calibrate=instrument.calibrate,
     evaluate=lambda run: run.each_cell(observe),
     smoke={"contexts": 1},
 )
+
+FIRST_ATTEMPT = replace(STUDY, needs={"packet-closure": ("euclidean_*", "polar_*")})

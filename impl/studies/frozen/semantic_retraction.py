@@ -1,7 +1,7 @@
 """Resetting a drifted state: a selector picks its label, and a section that label's vector."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -162,8 +162,10 @@ class _Panel:
 STUDY = Study(
     settings=Design,
     bank=draw_bank,
-    needs={"packet-closure": ("euclidean_*", "polar_*")},
+    needs={"packet-closure-2": ("euclidean_*", "polar_*")},
     calibrate=instrument.calibrate,
     evaluate=lambda run: run.each_cell(observe),
     smoke={"contexts": 1, "paths": 2},
 )
+
+FIRST_ATTEMPT = replace(STUDY, needs={"packet-closure": ("euclidean_*", "polar_*")})

@@ -12,12 +12,15 @@ from neuralese.impl.studies.work import Work
 from neuralese.spec.errors import ProtocolError
 from tests.small_study import NAME, contents, small_ledger
 
+RETIRED = ("packet-closure", "observable-kernel")
+
 
 def smoke_case(name):
-    """The language-model studies need their backbone, and all-depths passes over 40,320 tables."""
+    """The language-model studies need their backbone, and the others named here take seconds."""
     if name.startswith("g1"):
         return pytest.param(name, marks=[pytest.mark.download, pytest.mark.slow])
-    return pytest.param(name, marks=pytest.mark.slow) if name == "all-depths" else name
+    slow = name.startswith(("all-depths", "twelve-seeds")) or f"{name}-2" in MODULES
+    return pytest.param(name, marks=pytest.mark.slow) if slow else name
 
 
 class Killed(BaseException):
@@ -45,7 +48,7 @@ def study_with(monkeypatch):
     return lambda **parts: monkeypatch.setattr(stable_quotient, "STUDY", replace(real, **parts))
 
 
-@pytest.mark.parametrize("name", [smoke_case(name) for name in MODULES])
+@pytest.mark.parametrize("name", [smoke_case(name) for name in MODULES if name not in RETIRED])
 def test_every_study_runs_at_smoke_size_and_never_as_itself(cli, tmp_path, name):
     ran = cli("study", "run", name, "--smoke", "--ledger", "real", "--json")
     assert ran.status == 0, ran.err
@@ -54,6 +57,13 @@ def test_every_study_runs_at_smoke_size_and_never_as_itself(cli, tmp_path, name)
     assert study["status"] in ("complete", "stopped_at_calibration")
     assert any(gate["basis"] == "recomputed" for gate in study["gates"])
     assert not (tmp_path / "real").exists()
+
+
+@pytest.mark.parametrize("name", RETIRED)
+@pytest.mark.parametrize("options", [["--smoke"], ["--ledger", "new"]])
+def test_a_contract_with_guessed_losses_is_not_trained_with_others(cli, tmp_path, name, options):
+    ran = cli("study", "run", name, *options)
+    assert ran.status == 2 and f"{name}-2" in ran.err and not list(tmp_path.iterdir())
 
 
 def test_a_study_is_recorded_once(cli, ledger):
