@@ -1,160 +1,181 @@
-"""DFAs, Moore and Mealy machines in DOT, as AALpy and LearnLib write them."""
+"""DFAs, Moore and Mealy machines in DOT, as people and the usual libraries draw them."""
 
-import html
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
 
-import numpy as np
-
-from neuralese.impl.machines.catalogue import BINARY_CLASSES
 from neuralese.impl.machines.dot_syntax import HTML, Attributes, Graph, parse_dot
-from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.machines.labels import (
+    BREAK,
+    Meaning,
+    expanded,
+    is_full,
+    read_labels,
+    refuse_empty_moves,
+    text_of,
+)
+from neuralese.impl.machines.listed import Edge, Listed, Reading
+from neuralese.impl.machines.machine import Machine
 from neuralese.impl.machines.mealy import Mealy
-from neuralese.spec.errors import InputError, TooLargeError
+from neuralese.impl.machines.mona import mona_edges
+from neuralese.impl.machines.openfst import read_fstdraw
+from neuralese.spec.errors import InputError
 
-MAX_TRANSITIONS = 2**25
-_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-
-
-class _Edge(NamedTuple):
-    source: str
-    letter: str
-    target: str
-    output: str | None
+_START_WORDS = ("", "start", "init", "initial")
 
 
-def read_dot(text: str) -> Machine | Mealy:
-    """Letters and classes are sorted by name, with numbers by value; states keep their order."""
-    graph = parse_dot(text)
+def read_dot(text: str, reading: Reading) -> Machine | Mealy:
+    """States keep the order of their first mention. `start` may also be a state's label."""
+    graph, start = parse_dot(text), reading.start
+    if isinstance(start, str) and start not in graph.nodes:
+        labelled = [name for name, node in graph.nodes.items() if _label(name, node) == start]
+        start = labelled[0] if len(labelled) == 1 else start
+    by_fstdraw = graph.name == "FST" and all(
+        node.get("style") in ("bold", "solid") for node in graph.nodes.values()
+    )
+    return (read_fstdraw if by_fstdraw else _read_graph)(graph, reading).tabulated(start)
+
+
+def _read_graph(graph: Graph, reading: Reading) -> Listed:
     markers = _start_markers(graph)
     nodes = {name: node for name, node in graph.nodes.items() if name not in markers}
-    index = {name: number for number, name in enumerate(nodes)}
     starts = [target for source, target, _ in graph.edges if source in markers]
     starts += [name for name, node in nodes.items() if node.get("initial", "").lower() == "true"]
-    if not starts:
-        raise InputError("no start state; mark one with an edge such as __start0 -> s0")
-    labelled = [edge for edge in graph.edges if edge[0] not in markers]
-    mealy = _is_mealy(nodes, labelled)
-    edges = _edges(labelled, mealy=mealy)
-    alphabet = _ordered(edge.letter for edge in edges)
-    if len(alphabet) * len(nodes) > MAX_TRANSITIONS:
-        raise TooLargeError(f"letters times states is over the limit of {MAX_TRANSITIONS:,}")
-    letters = _numbered((edge.letter for edge in edges), alphabet)
-    where = (letters, [index[edge.source] for edge in edges])
-    transitions = np.full((len(alphabet), len(nodes)), UNDEFINED)
-    transitions[where] = [index[edge.target] for edge in edges]
-    if mealy:
-        classes = _ordered(str(edge.output) for edge in edges)
-        observations = np.full(len(nodes), UNDEFINED)
+    drawn = _drawn(graph, markers)
+    if graph.name == "MONA_DFA" and reading.labels != "whole":
+        cares = [None if node.get("shape") == "box" else _accepts(node) for node in nodes.values()]
+        return Listed(list(nodes), mona_edges(drawn), starts, cares)
+    if reading.labels is None and any(markers[name].get("tooltip") == "." for name in markers):
+        meanings = {edge.letter: _automata_lib_letters(edge.letter) for edge in drawn}
+        edges, mealy = expanded(drawn, meanings), False
+    elif "fake" in markers and any(node.get("root") == "true" for node in nodes.values()):
+        edges, mealy = _pythomata_edges(drawn, reading), False
     else:
-        classes, observations = _observations(nodes)
-    first = np.array([index[name] for name in dict.fromkeys(starts)])
-    machine = Machine(alphabet, transitions, observations, first, classes, tuple(nodes))
-    if not mealy:
-        return machine
-    outputs = np.full_like(transitions, UNDEFINED)
-    outputs[where] = _numbered((str(edge.output) for edge in edges), classes)
-    return Mealy(machine, outputs)
-
-
-def _start_markers(graph: Graph) -> set[str]:
-    """Invisible nodes that only point at a start."""
-    entered = {target for _, target, _ in graph.edges}
-    working = {source for source, _, edge in graph.edges if edge.get("label")}
-    return {
-        name
-        for name, node in graph.nodes.items()
-        if name not in entered
-        and (name.lower().startswith("__start") or (_is_hidden(node) and name not in working))
-    }
-
-
-def _is_hidden(node: Attributes) -> bool:
-    hidden = node.get("shape", "").lower() in ("none", "point", "plain", "plaintext")
-    return hidden or node.get("style", "").lower() == "invis"
-
-
-def _accepts(node: Attributes) -> bool:
-    return node.get("shape", "").lower().startswith("double") or node.get("peripheries") == "2"
-
-
-def _is_mealy(nodes: dict[str, Attributes], edges: list[tuple[str, str, Attributes]]) -> bool:
-    if any(_accepts(node) or "|" in node.get("label", "") for node in nodes.values()):
-        return False
-    return any("/" in (label := e.get("label", "")) or _BREAK.search(label) for _, _, e in edges)
-
-
-def _edges(labelled: list[tuple[str, str, Attributes]], *, mealy: bool) -> list[_Edge]:
-    labels = {edge.get("label", "") for _, _, edge in labelled}
-    if not labels:
-        raise InputError("the machine has no transitions")
-    if all(re.search(r":\s*[01]\.\d+$", label) for label in labels):
-        raise InputError("the edges carry probabilities; a task must be deterministic")
-    meanings = {label: _read_label(label, labels, mealy=mealy) for label in labels}
-    edges: dict[tuple[str, str], _Edge] = {}
-    for source, target, attributes in labelled:
-        letters, output = meanings[attributes.get("label", "")]
-        if not all(letters):
+        mealy = _is_mealy(nodes, drawn, reading)
+        edges = read_labels(drawn, reading, mealy=mealy)
+    for source, letter, target, output in edges:
+        if not letter:
             raise InputError(f"the edge {source} -> {target} has no letter in its label")
         if mealy and output is None:
             raise InputError(f"the edge {source} -> {target} lacks the /output that others have")
-        for letter in letters:
-            edge = _Edge(source, letter, target, output)
-            other = edges.setdefault((source, letter), edge)
-            if other != edge:
-                both = f"leads to both {other.target} and {target}"
-                if other.target == target:
-                    both = f"gives both {other.output!r} and {output!r}"
-                raise InputError(f"nondeterministic: in state {source}, letter {letter!r} {both}")
-    return list(edges.values())
+    refuse_empty_moves(edges, reading)
+    return Listed(list(nodes), edges, starts, None if mealy else _shown(nodes))
 
 
-def _read_label(label: str, labels: set[str], *, mealy: bool) -> tuple[list[str], str | None]:
-    """The letters that a label stands for, and its output if it has one."""
-    if label.startswith(HTML) and _BREAK.search(label):
-        inputs, output = _BREAK.split(label, maxsplit=1)
-        return [_text(HTML + letter) for letter in inputs[1:].split("|")], _text(HTML + output)
-    letter, slash, output = _text(label).partition("/")
-    if mealy and slash:
-        return [letter.strip()], output.strip()
-    listed = [part.strip() for part in label.split(",")]
-    return (listed if labels.issuperset(listed) else [_text(label)]), None
+def _start_markers(graph: Graph) -> dict[str, Attributes]:
+    """Nodes that only point at a start."""
+    entered = {target for _, target, _ in graph.edges}
+    said: dict[str, set[str]] = {name: set() for name in graph.nodes if name not in entered}
+    for source, _, edge in graph.edges:
+        if source in said:
+            said[source].add(text_of(edge.get("label", "")).lower())
+
+    def is_marker(name: str, node: Attributes) -> bool:
+        if name.lower().startswith("__start"):
+            return True
+        if node.get("shape", "").lower() == "point" or _is_invisible(node):
+            return said[name] <= set(_START_WORDS)
+        if node.get("shape", "").lower() in ("none", "plain", "plaintext"):
+            return said[name] <= ({""} if _label(name, node) else set(_START_WORDS))
+        return said[name] == {""} and _label(name, node).lower() in _START_WORDS
+
+    return {name: graph.nodes[name] for name in said if is_marker(name, graph.nodes[name])}
 
 
-def _observations(nodes: dict[str, Attributes]) -> tuple[tuple[str, ...], Indices]:
-    labels = {name: _text(node.get("label", name)) for name, node in nodes.items()}
-    only_names = all(
-        label in (name, "", "\\N") or (name == f"s{label}" and nodes[name].get("shape") == "circle")
-        for name, label in labels.items()
+def _drawn(graph: Graph, markers: dict[str, Attributes]) -> list[Edge]:
+    """The transitions with their labels as written. Invisible edges only arrange the picture."""
+    drawn = []
+    for source, target, edge in graph.edges:
+        label = edge.get("label") or edge.get("xlabel", "")
+        if source in markers or (not label and _is_invisible(edge)):
+            continue
+        if edge.get("dir", "") not in ("", "forward"):
+            raise InputError(
+                f"the edge {source} -> {target} has dir={edge['dir']}, so it is not drawn as it "
+                "is written; write each transition from its source to its target"
+            )
+        drawn.append(Edge(source, label, target))
+    if drawn and all(re.search(r":\s*[01]\.\d+$", edge.letter) for edge in drawn):
+        raise InputError("the edges carry probabilities; a task must be deterministic")
+    return drawn
+
+
+def _automata_lib_letters(label: str) -> Meaning:
+    """It joins letters with commas, and numbers the edges of a word that it was asked to trace."""
+    if label.startswith(HTML):
+        return [(re.sub(r"\[ *#\d+ *\]$", "", text_of(label)).strip(), None)]
+    characters = len(label) % 2 and set(label[1::2]) == {","}
+    return [(letter, None) for letter in (label[::2] if characters else label.split(","))]
+
+
+def _pythomata_edges(drawn: list[Edge], reading: Reading) -> list[Edge]:
+    """It draws an edge per letter, or for a symbolic automaton an edge per formula."""
+    for edge in drawn:
+        if reading.labels is None and re.search(r"~\w| [&|] ", edge.letter):
+            raise InputError(
+                f"the label {edge.letter!r} is a formula; draw an edge per letter, or give "
+                "--labels whole if each label is one letter"
+            )
+    return read_labels(drawn, reading._replace(labels=reading.labels or "whole"), mealy=False)
+
+
+def _is_mealy(nodes: dict[str, Attributes], drawn: list[Edge], reading: Reading) -> bool:
+    labels = {edge.letter for edge in drawn}
+    slashed = {label for label in labels if re.search(r"(?s)[^,\s]\s*/(?!\s*,)", text_of(label))}
+    if any("|" in node.get("label", "") for node in nodes.values()):
+        return False
+    if not any(map(_accepts, nodes.values())):
+        return bool(slashed) or any(map(BREAK.search, labels))
+    if not labels or slashed != labels or reading.labels == "whole":
+        return False
+    if reading.labels == "split":
+        return True
+    if is_full(drawn) or set(map(text_of, labels)) == set(reading.letters or ()):
+        return False
+    raise InputError(
+        f"the machine has accepting states, and the slash in {text_of(min(labels))!r} may be part "
+        "of a letter or may precede an output; say which with --labels whole or --labels split"
     )
-    if only_names or any(map(_accepts, nodes.values())):
-        return BINARY_CLASSES, np.array([_accepts(node) for node in nodes.values()], dtype=np.int64)
-    separator = next((s for s in "|/" if any(s in label for label in labels.values())), None)
+
+
+def _is_invisible(attributes: Attributes) -> bool:
+    return "invis" in attributes.get("style", "").lower()
+
+
+def _accepts(node: Attributes) -> bool:
+    if (rings := node.get("peripheries", "")).isdecimal():
+        return rings.lstrip("0") not in ("", "1")
+    return node.get("shape", "").lower().startswith("double")
+
+
+def _label(name: str, node: Attributes) -> str:
+    return text_of(node.get("label", "\\N")).replace("\\N", name)
+
+
+def _shown(nodes: dict[str, Attributes]) -> list[bool] | list[str]:
+    """Whether each state of a DFA accepts, or the output of each state of a Moore machine."""
+    if any(accepting := [_accepts(node) for node in nodes.values()]):
+        return accepting
+    labels = {name: _label(name, node) for name, node in nodes.items()}
+    if all(
+        label in (name, "") or (name == f"s{label}" and nodes[name].get("shape") == "circle")
+        for name, label in labels.items()
+    ):
+        if len({(node.get("shape"), node.get("fillcolor")) for node in nodes.values()}) > 1:
+            raise InputError(
+                "the states differ in shape or fill, but none accepts or has an output; "
+                "mark accepting states with shape=doublecircle"
+            )
+        return accepting
+    separator = next((s for s in "|/" if any(s in label for label in labels.values())), "")
+    if all(label.startswith(f"{name}\n") for name, label in labels.items()):
+        separator = "\n"
     outputs = []
     for name, label in labels.items():
-        if "label" not in nodes[name] or (separator and separator not in label):
+        if nodes[name].get("label", "\\N") == "\\N" or separator not in label:
             raise InputError(f"the state {name} lacks the output that other states' labels have")
-        shown = label.strip("{ }").partition(separator)[2] if separator else label
-        outputs.append(shown.strip())
-    classes = _ordered(outputs)
-    return classes, _numbered(outputs, classes)
-
-
-def _text(value: str) -> str:
-    if value.startswith(HTML):
-        value = html.unescape(re.sub(r"<[^<>]*>", " ", value[1:]))
-    return value.strip()
-
-
-def _ordered(names: Iterable[str]) -> tuple[str, ...]:
-    def key(name: str) -> tuple[list[str], str]:
-        parts = re.split(r"([0-9]+)", name)
-        return [part.zfill(20) if odd % 2 else part for odd, part in enumerate(parts)], name
-
-    return tuple(sorted(set(names), key=key))
-
-
-def _numbered(names: Iterable[str], order: tuple[str, ...]) -> Indices:
-    index = {name: number for number, name in enumerate(order)}
-    return np.array([index[name] for name in names], dtype=np.int64)
+        head, _, output = label.partition(separator) if separator else ("", "", label)
+        if head.count("{") > head.count("}"):  # the braces of a record, as in { s0 | out }
+            output = output.removesuffix("}")
+        if nodes[name].get("shape", "").lower().endswith("record"):
+            output = re.sub(r"\\([][{}|<>\\])", r"\1", output)
+        outputs.append(output.strip())
+    return outputs

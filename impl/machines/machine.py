@@ -80,7 +80,7 @@ class Machine:
         missing = (self.transitions == UNDEFINED).sum(axis=0)
         if self.state_names is None or self.complete:
             return int(missing.sum())
-        return sum(dict(zip(self.state_names, missing.tolist(), strict=True)).values())
+        return sum(dict(sorted(zip(self.state_names, missing.tolist(), strict=True))).values())
 
     @cached_property
     def digest(self) -> str:
@@ -182,7 +182,7 @@ def _indices(name: str, values: ArrayLike, axes: int) -> Indices:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise InputError(f"the rows of {name} differ in length") from None
+        raise InputError(f"the rows of {name} differ in length, or are nested too deeply") from None
     if array.size == 0:
         raise InputError(f"{name} is empty")
     if array.dtype.kind not in "iub" or array.ndim != axes:

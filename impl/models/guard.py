@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuralese.impl.models.code import user_code
+from neuralese.impl.code import user_code
 from neuralese.impl.models.interface import State
 from neuralese.impl.models.states import leaves, map_state
 from neuralese.spec.errors import InputError

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import neuralese
-from neuralese.impl.machines.load import load_task, task_fields
+from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
+from neuralese.impl.machines.writing import task_fields
 from neuralese.spec.errors import InputError, TooLargeError
 from tests.impl.audits.probed import IDLE, PARTIAL, Nested, exact, turning, whole_sequence_parity
 

@@ -13,8 +13,8 @@ from neuralese.impl.audits.surface.signatures import Census, Tree, place
 from neuralese.impl.audits.surface.tally import Tally
 from neuralese.impl.audits.surface.walk import Extent, Handover, Walk
 from neuralese.impl.cluster import as_finished, connected
+from neuralese.impl.code import user_code
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.models.code import user_code
 from neuralese.impl.runtime.stepper import Stepper
 
 JOBS_PER_THREAD = 8

@@ -1,6 +1,5 @@
 """`minimize`."""
 
-import json
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -9,12 +8,13 @@ import numpy as np
 from pydantic import SkipValidation
 
 from neuralese.commands.text import View, order_lines
-from neuralese.impl.machines.load import TaskLike, read_task, task_fields
-from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
+from neuralese.impl.machines.listed import Labels, Reading
+from neuralese.impl.machines.load import TaskLike, read_task
+from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.machines.mealy import Mealy
 from neuralese.impl.machines.quotient import minimal_mealy, minimal_quotient, separating_word
+from neuralese.impl.machines.writing import task_fields, write_task
 from neuralese.spec.base import Result, Schema
-from neuralese.spec.errors import InputError
 
 
 class Separation(Schema):
@@ -32,11 +32,15 @@ class MinimizeResult(Result):
     given_states: int
     reachable_states: int
     complete: bool
+    missing_transitions: int = 0
+    """Of the given machine."""
     mealy: bool
     letters: tuple[str, ...]
     classes: tuple[str, ...]
     block_of: SkipValidation[list[int]]
     """The quotient state of each given state, or -1 if it is unreachable."""
+    state_names: SkipValidation[tuple[str, ...] | None] = None
+    """What the task calls each given state, if it names them."""
     quotient: SkipValidation[dict[str, Any]]
     """The quotient as a JSON task. That of a Mealy machine also remembers its last output."""
     separation: Separation | None
@@ -47,53 +51,46 @@ def minimize(
     *,
     separate: tuple[str | int, str | int] | None = None,
     out: str | PathLike[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> MinimizeResult:
     """Find the minimal quotient of a task's reachable states. A partial machine gains no sink.
 
     Args:
         separate: Two states, by name or number, for which to find a shortest separating word.
-        out: A new file for the quotient, as a JSON task.
+        out: A new file for the quotient, as DOT if it ends in .dot and else as JSON.
     """
-    written = read_task(task)
+    written = read_task(task, Reading(start, labels))
     if isinstance(written, Mealy):
         graph, (quotient, mealy) = written.graph, minimal_mealy(written)
-        fields = task_fields(mealy.as_task())
+        minimal = mealy.as_task()
     else:
         graph, quotient = written, minimal_quotient(written)
-        fields = task_fields(quotient.machine)
+        minimal = quotient.machine
     separation = None
     if separate is not None:
         shown = written.as_task() if isinstance(written, Mealy) else written
-        separation = _separation(shown, *(_state(graph, name) for name in separate))
+        separation = _separation(shown, *map(graph.state_number, separate))
     if out is not None:
-        _write_new(Path(out), json.dumps(fields) + "\n")
+        write_task(minimal, Path(out))
     return MinimizeResult(
         states=quotient.machine.states,
         given_states=graph.states,
         reachable_states=int(np.count_nonzero(quotient.block_of != UNDEFINED)),
         complete=quotient.machine.complete,
+        missing_transitions=graph.missing_transitions,
+        state_names=graph.state_names,
         mealy=isinstance(written, Mealy),
         letters=graph.alphabet,
         classes=graph.classes,
         block_of=quotient.block_of.tolist(),
-        quotient=fields,
+        quotient=task_fields(minimal),
         separation=separation,
     )
 
 
-def _state(machine: Machine, name: str | int) -> int:
-    """Text is first looked up as a state's name; an integer is always its number."""
-    if isinstance(name, str) and name in (machine.state_names or ()):
-        return (machine.state_names or ()).index(name)
-    if str(name).isdecimal() and int(name) < machine.states:
-        return int(name)
-    known = listing(machine.state_names or [f"0..{machine.states - 1}"])
-    raise InputError(f"the task has no state {name}; it has {known}")
-
-
 def _separation(machine: Machine, first: int, second: int) -> Separation:
-    names = machine.state_names
-    states = (names[first], names[second]) if names else (str(first), str(second))
+    states = (machine.state_name(first), machine.state_name(second))
     word = separating_word(machine, first, second)
     if word is None:
         return Separation(states=states, word=None, outcomes=None)
@@ -102,16 +99,12 @@ def _separation(machine: Machine, first: int, second: int) -> Separation:
     return Separation(states=states, word=machine.spell(word), outcomes=(one, other))
 
 
-def _write_new(path: Path, text: str) -> None:
-    if path.is_file() and path.read_bytes() != text.encode():
-        raise InputError(f"{path} exists with other contents; remove it or choose another --out")
-    path.write_bytes(text.encode())
-
-
 def view(result: MinimizeResult) -> View:
     outputs = "on transitions" if result.mealy else "on states"
     missing = "" if result.complete else "; a missing transition stays missing, with no sink"
     yield f"scope: all words from the starts, with outputs {outputs}{missing}"
+    if result.missing_transitions:
+        yield f"partial task: {result.missing_transitions:,} transitions are missing"
     yield from order_lines(result.letters, result.classes)
     yield (
         f"states: {result.states:,} (of {result.given_states:,} given, "

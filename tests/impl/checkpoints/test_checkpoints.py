@@ -12,8 +12,9 @@ from scipy.linalg import hadamard
 import neuralese
 from neuralese.impl.graphs.files import save_arrays
 from neuralese.impl.graphs.model import array_model
-from neuralese.impl.machines.load import load_task, task_fields
+from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import UNDEFINED, Machine
+from neuralese.impl.machines.writing import task_fields
 from neuralese.impl.provers.closure import prove_closure
 from neuralese.impl.provers.regions import prove_regions
 from neuralese.impl.provers.writing import certificate_of

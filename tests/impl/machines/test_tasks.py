@@ -7,8 +7,8 @@ import pytest
 
 from neuralese import InputError, Machine, load_task
 from neuralese.impl.machines.families import GENERATORS, disguise
-from neuralese.impl.machines.load import task_fields
 from neuralese.impl.machines.quotient import reachable
+from neuralese.impl.machines.writing import task_fields
 
 FIELDS = {
     "alphabet": ["a", "b"],
