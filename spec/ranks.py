@@ -1,4 +1,4 @@
-"""Observable and reachable rank by horizon. Singular values are relative to matrices of norm 1."""
+"""Observable and reachable rank by horizon. Singular values are of balanced matrices of norm 1."""
 
 from typing import Literal
 
@@ -43,6 +43,8 @@ class Kernel(Ranks, Result):
     letters: tuple[str, ...]
     hidden: tuple[tuple[float, ...], ...]
     """An orthonormal basis of the directions that no word shows."""
+    unbalanced_rank: int | None = None
+    """The rank in the units given, if balancing showed more."""
     reachable: Ranks
 
     @property

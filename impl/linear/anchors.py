@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuralese.impl.linear.exact import pseudoinverse, rank
-from neuralese.impl.linear.matrices import Array, square
+from neuralese.impl.linear.matrices import Array, converging, square
 from neuralese.spec.errors import InputError
 
 
@@ -27,6 +27,7 @@ class AnchorChart:
     inverse: Array
 
     @classmethod
+    @converging()
     def of(cls, anchors: ArrayLike) -> "AnchorChart":
         """Integers and fractions give an exact chart. Floats give one in their own dtype."""
         matrix = square("anchors", anchors)

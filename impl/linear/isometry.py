@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuralese.impl.linear.exact import pseudoinverse
-from neuralese.impl.linear.matrices import Array, checked, square
+from neuralese.impl.linear.matrices import Array, checked, converging, square
 
 
 class Blocks(NamedTuple):
@@ -28,6 +28,7 @@ def isometry_defect(operator: Array, metric: Array) -> Array:
     return defect
 
 
+@converging()
 def projector(vectors: ArrayLike) -> Array:
     """The orthogonal projector onto the span of the rows; exact unless they are floats."""
     rows = checked("vectors", vectors, None, None)

@@ -1,6 +1,7 @@
 """Checked arrays and products along words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,18 @@ def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
     if array.dtype.kind in "iuO":
         return array.astype(object)
     raise InputError(f"{name} must hold finite real numbers")
+
+
+@contextmanager
+def converging() -> Iterator[None]:
+    """Turn a decomposition that fails into an error that says so. It also decorates a function."""
+    try:
+        yield
+    except np.linalg.LinAlgError as error:
+        raise InputError(
+            f"the matrices could not be decomposed ({error}); look for entries that are not "
+            "finite, or near the limits of their type"
+        ) from None
 
 
 def square(name: str, values: ArrayLike) -> Array:

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuralese.impl.linear.matrices import Array
+from neuralese.impl.linear.matrices import Array, converging
 from neuralese.spec.errors import InputError
 
 
@@ -30,6 +30,7 @@ def projective_derivative(operator: ArrayLike, state: ArrayLike) -> Array:
     return np.asarray((matrix - unit @ (unit.mT @ matrix)) / _length(image)[..., None])
 
 
+@converging()
 def tangent_gain(operator: ArrayLike, state: ArrayLike) -> Array:
     """The most that F_M stretches a small angle at the ray of z, over all tangent directions."""
     derivative = projective_derivative(operator, normalise(state))

@@ -1,17 +1,19 @@
 """Observable and reachable rank by horizon, for weights that were rounded.
 
-The span grows one horizon at a time, and only its newest orthonormal directions are multiplied
-again. Stacked powers of a matrix would lose every direction but the dominant ones.
+The system is balanced first. The span then grows one horizon at a time, and only its newest
+orthonormal directions are multiplied again. Stacked powers of a matrix would lose every direction
+but the dominant ones.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
-from neuralese.impl.linear.matrices import Array, operator_stack, rows_for
+from neuralese.impl.linear.balancing import rescaled, restored, spread, unit_choices
+from neuralese.impl.linear.matrices import Array, converging, operator_stack, rows_for
 from neuralese.impl.linear.tolerance import Cut, gap, is_decided, precision, rounding_level
 from neuralese.spec.errors import InputError
 
@@ -31,13 +33,17 @@ class RankProfile:
     """A growing span, from horizon 0 through the first repeat of its rank."""
 
     cuts: list[Cut]
-    """Per horizon, the singular values of what its words add, with every matrix at norm 1."""
+    """Per horizon, the singular values of what its words add, balanced and at norm 1."""
     sources: list[Source]
     """One for each direction, shortest words first. Together they span `basis`."""
     basis: Array
     """Orthonormal rows. The first `ranks[h]` span what horizon `h` shows."""
     precision: str
     """The float type whose rounding the default tolerance allows for."""
+    spread: float = 0
+    """The base-2 logarithm of the largest factor by which balancing parted two coordinates."""
+    disputed: bool = False
+    """Whether other units showed more at some horizon."""
 
     @property
     def ranks(self) -> list[int]:
@@ -50,12 +56,13 @@ class RankProfile:
     @property
     def decided(self) -> bool:
         """False if the ranks depend on where exactly the tolerance lies."""
-        return is_decided(self.cuts)
+        return is_decided(self.cuts) and not self.disputed
 
     def rank_at(self, horizon: int) -> int:
         """The rank at any horizon, past the first repeat too."""
         return sum(cut.rank for cut in self.cuts[: horizon + 1])
 
+    @converging()
     def complement(self, horizon: int) -> Array:
         """Orthonormal rows for what is still missing at a horizon: N_H, for an observer."""
         rank = self.rank_at(horizon)
@@ -68,24 +75,30 @@ def observable_ranks(
     *,
     centred: bool = False,
     tolerance: float | None = None,
+    balance: bool = True,
 ) -> RankProfile:
     """The rank of all C·M_w with |w| ≤ H. `centred` observes the logits less their mean.
 
     Pass the weights in the dtype that they were stored in. `tolerance` replaces the default policy
-    by a fixed threshold, relative to the spectral norm of each matrix.
+    by a fixed threshold, relative to the spectral norm of each matrix. Without `balance`, the
+    coordinates keep their units, and a coupling that is tiny in those units counts as none.
     """
     stack = operator_stack(operators)
     rows = rows_for(stack, "readout", readout)
-    return _profile(stack, rows, centred, tolerance)
+    return _profile(stack, rows, centred, tolerance, balance)
 
 
 def reachable_ranks(
-    operators: ArrayLike, initial: ArrayLike, *, tolerance: float | None = None
+    operators: ArrayLike,
+    initial: ArrayLike,
+    *,
+    tolerance: float | None = None,
+    balance: bool = True,
 ) -> RankProfile:
     """The rank of all M_w·z with |w| ≤ L, for the rows z of `initial`."""
     stack = operator_stack(operators)
     rows = rows_for(stack, "initial", initial)
-    dual = _profile(stack.mT, rows, False, tolerance)
+    dual = _profile(stack.mT, rows, False, tolerance, balance)
     return replace(dual, sources=[Source(row, word[::-1]) for row, word in dual.sources])
 
 
@@ -146,12 +159,34 @@ class _Words:
         ]
 
 
-def _profile(operators: Array, rows: Array, centred: bool, tolerance: float | None) -> RankProfile:
+@converging()
+def _profile(
+    operators: Array, rows: Array, centred: bool, tolerance: float | None, balance: bool
+) -> RankProfile:
+    """A direction that stands clear of rounding in any units is real, so the fuller answer wins."""
     if len(rows) == 0:
         raise InputError("a rank needs at least one row to start from")
     if tolerance is not None and not 0 < tolerance < 1:
         raise InputError(f"the tolerance is relative and must lie between 0 and 1, not {tolerance}")
     dtype = precision(operators, rows)
+    operators, rows = operators.astype(float), rows.astype(float)
+
+    def measured(units: Array) -> RankProfile:
+        system = rescaled(operators, units, units), rescaled(rows, np.zeros(len(rows)), units)
+        found = _climb(*system, centred, tolerance, dtype)
+        return replace(found, basis=restored(found.basis, units), spread=spread(units))
+
+    choices = unit_choices(operators, rows) if balance else [np.zeros(rows.shape[1])]
+    found = [measured(units) for units in choices]
+    horizons = range(max(len(profile.cuts) for profile in found))
+    best = max(found, key=lambda profile: (sum(map(profile.rank_at, horizons)), profile.decided))
+    disputed = any(other.rank_at(h) > best.rank_at(h) for other in found for h in horizons)
+    return replace(best, disputed=disputed)
+
+
+def _climb(
+    operators: Array, rows: Array, centred: bool, tolerance: float | None, dtype: np.dtype[Any]
+) -> RankProfile:
     level = tolerance or rounding_level(dtype, rows.shape[1])
     systems = [(_unit(operators), _unit(rows))]
     if tolerance is None:
@@ -176,10 +211,9 @@ def _cut(stairs: list[_Staircase], level: float) -> Cut:
 
 
 def _unit(matrices: Array) -> Array:
-    """Each matrix in float64 at spectral norm 1, which changes no rank. Zero stays zero."""
-    wide = matrices.astype(float)
-    norms = np.linalg.matrix_norm(wide, ord=2, keepdims=True)
-    return np.asarray(np.divide(wide, norms, out=wide, where=norms > 0))
+    """Each matrix at spectral norm 1, which changes no rank. Zero stays zero."""
+    norms = np.linalg.matrix_norm(matrices, ord=2, keepdims=True)
+    return np.asarray(matrices / np.where(norms > 0, norms, 1))
 
 
 def _perturbed(operators: Array, rows: Array, level: float, seed: int) -> tuple[Array, Array]:

@@ -46,12 +46,30 @@ def test_float32_weights_keep_their_rank_beside_a_float64_start():
 
 def test_no_gap_exits_3(cli, saved):
     eye = np.eye(12, dtype="f4")
-    model = saved(
-        operators=eye[None], readout=eye * np.logspace(0, -11, 12, dtype="f4"), initial=eye
-    )
+    frame = np.linalg.qr(np.random.default_rng(0).normal(size=(12, 12))).Q
+    readout = np.float32(frame * np.logspace(0, -11, 12) @ frame.T)
+    model = saved(operators=eye[None], readout=readout, initial=eye)
     ran = cli("kernel", model, "--dynamics", "linear")
     assert ran.status == 3
     assert "Observable rank undecided" in ran.out
+
+
+def test_a_rank_that_rests_on_tiny_entries_says_so(cli, saved):
+    half_turn = [[np.cos(np.pi), -np.sin(np.pi)], [np.sin(np.pi), np.cos(np.pi)]]
+    arguments = "kernel", saved(operators=[half_turn]), "--dynamics", "linear"
+    assert "Rank 1 shows in the units given" in cli(*arguments).out
+    found = cli(*arguments, "--keep-units", "--json").json
+    assert (found["ranks"], found["unbalanced_rank"]) == ([1, 1], None)
+
+
+def test_a_failed_decomposition_is_named(cli, saved, monkeypatch):
+    def failing(*_, **__):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr(np.linalg, "svd", failing)
+    ran = cli("kernel", saved(), "--dynamics", "linear")
+    assert ran.status == 2
+    assert "could not be decomposed (SVD did not converge)" in ran.err
 
 
 def test_a_few_permutations_stand_for_all():

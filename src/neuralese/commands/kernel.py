@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from neuralese.spec.ranks import Direction, Horizon, Kernel, Ranks
 
 MAX_WORK = 2**36
 """Letters × dimension³: a few minutes at worst."""
+WIDE_SPREAD = 8
+"""Past a factor of 2 to this power between units, the rank in the given ones is found too."""
 SHOWN_WORDS = 12
 SHOWN_LETTERS = 16
 
@@ -28,6 +31,7 @@ def kernel(
     dynamics: str | None = None,
     centred: bool = False,
     tolerance: float | None = None,
+    keep_units: bool = False,
     task: TaskLike | None = None,
     letters: Sequence[str] | None = None,
 ) -> Kernel:
@@ -37,6 +41,7 @@ def kernel(
         centred: Observe the logits less their mean, as a softmax does, in place of the raw logits.
         tolerance: A fixed relative threshold for singular values. By default it follows the
             weights' dtype.
+        keep_units: Do not balance the coordinates, so that tiny entries count as noise.
         task: A task whose letters name the operators.
     """
     arrays = _linear_arrays(model, dynamics)
@@ -47,8 +52,14 @@ def kernel(
             f"with {len(operators)} letters the limit is {largest:,} dimensions, "
             f"and the model has {arrays.dimension:,}"
         )
-    seen = observable_ranks(operators, arrays.readout, centred=centred, tolerance=tolerance)
-    reached = reachable_ranks(operators, arrays.initial, tolerance=tolerance)
+    observe = partial(
+        observable_ranks, operators, arrays.readout, centred=centred, tolerance=tolerance
+    )
+    seen = observe(balance=not keep_units)
+    plain = observe(balance=False).ranks[-1] if seen.spread > WIDE_SPREAD else seen.ranks[-1]
+    reached = reachable_ranks(
+        operators, arrays.initial, tolerance=tolerance, balance=not keep_units
+    )
     return Kernel(
         **_fields(seen, names),
         dimension=arrays.dimension,
@@ -56,6 +67,7 @@ def kernel(
         interface="centred_logits" if centred else "logits",
         letters=tuple(names),
         hidden=tuple(map(tuple, seen.complement(len(seen.cuts)).tolist())),
+        unbalanced_rank=plain if plain < seen.ranks[-1] else None,
         reachable=Ranks(**_fields(reached, names)),
     )
 
@@ -126,6 +138,11 @@ def view(result: Kernel) -> View:
     yield from _section("Observable", "logit", result)
     if result.status == "decided":
         yield f"Hidden from every word: {len(result.hidden)} of {result.dimension} dimensions."
+    if result.unbalanced_rank is not None:
+        yield (
+            f"Rank {result.unbalanced_rank} shows in the units given. The rest comes through "
+            "entries that are tiny in those units; if they are noise, pass --keep-units."
+        )
     yield ""
     yield from _section("Reachable", "start", result.reachable)
 

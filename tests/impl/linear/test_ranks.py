@@ -82,16 +82,18 @@ def test_a_weak_coupling_counts_in_float64_and_the_basis_stays_orthonormal():
 
 
 def test_a_spectrum_without_a_gap_is_undecided():
-    readout = np.diag(np.logspace(0, -11, 12)).astype("f4")
+    frame = np.linalg.qr(np.random.default_rng(0).normal(size=(12, 12))).Q
+    readout = np.float32(frame * np.logspace(0, -11, 12) @ frame.T)
     assert not observable_ranks(np.eye(12, dtype="f4")[None], readout).decided
 
 
 def test_a_fixed_tolerance_is_relative_to_the_spectral_norm():
-    profile = observable_ranks([np.eye(3)], np.diag([8, 4, 0.002]), tolerance=1e-3)
+    profile = observable_ranks([np.eye(3)], np.diag([8, 4, 0.002]), tolerance=1e-3, balance=False)
     assert profile.ranks == [2, 2]
     assert profile.cuts[0].values == pytest.approx((1, 0.5, 0.00025))
     assert profile.cuts[0].tolerance == 1e-3
-    assert reachable_ranks([np.eye(2)], np.diag([1, 1e-5]), tolerance=1e-3).ranks == [1, 1]
+    starts = [[1, 1], [1, 1 + 1e-5]]
+    assert reachable_ranks([np.eye(2)], starts, tolerance=1e-3).ranks == [1, 1]
 
 
 def test_centring_removes_the_common_logit():
