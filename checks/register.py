@@ -1,14 +1,17 @@
-"""The register gate: each claim's asserted status must be the one that its evidence gives."""
+"""The register gate: each claim has the status that its evidence gives, and nothing is left out."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from neuralese.checks.replay import Replayed
 from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.verdicts import judge
-from neuralese.spec.claims import ClaimOutcome, ClaimStatus, EmpiricalClaim
+from neuralese.impl.evidence.judging import Judged
+from neuralese.spec.claims import Attempt, ClaimOutcome, ClaimStatus, EmpiricalClaim
+from neuralese.spec.contract import Contract
 from neuralese.spec.errors import InputError
 from neuralese.spec.outcomes import GateOutcome, StudyOutcome, conjunction
-from neuralese.spec.terms import Outcome
+from neuralese.spec.terms import Outcome, Provenance
 
 _STATUS: dict[Outcome, ClaimStatus] = {
     "pass": "supported",
@@ -18,82 +21,128 @@ _STATUS: dict[Outcome, ClaimStatus] = {
 }
 
 
-def recompute(claim: EmpiricalClaim, replayed: Replayed) -> ClaimOutcome:
-    """A claim that cites evidence it cannot have gets no status at all."""
-    try:
-        gates = _cited(claim, _gates_of(claim, replayed))
-    except InputError as error:
-        return ClaimOutcome(claim=claim, recomputed=None, because=str(error))
-    outcome = conjunction(gate.outcome for gate in gates)
-    deciding = [gate for gate in gates if gate.outcome == outcome]
-    because = f"gate {', '.join(gate.id for gate in deciding)}: {outcome}"
-    if blockers := dict.fromkeys(cause for gate in deciding for cause in gate.blocked_by):
-        because += f", blocked by {', '.join(blockers)}"
-    cited = tuple(gate.id for gate in gates)
-    return ClaimOutcome(claim=claim, recomputed=_STATUS[outcome], gates=cited, because=because)
+class Studies:
+    """A replayed ledger's studies, as claims name them."""
+
+    def __init__(self, replayed: Replayed) -> None:
+        self._runs: dict[tuple[str, Provenance], list[Judged]] = defaultdict(list)
+        for judged in replayed.studies:
+            self._runs[judged.outcome.name, judged.outcome.provenance].append(judged)
+        self._drafts = {(draft.study, draft.provenance): draft for draft in replayed.drafts}
+
+    def recompute(self, claim: EmpiricalClaim) -> ClaimOutcome:
+        """A claim that cites evidence it cannot have gets no status at all."""
+        try:
+            contract, runs = self._evidence(claim)
+            gates = _worst(runs) if runs else judge(contract, {})
+            cited = _cited(claim, gates)
+        except InputError as error:
+            return ClaimOutcome(claim=claim, recomputed=None, because=str(error))
+        outcome = conjunction(gate.standing for gate in cited)
+        deciding = [gate for gate in cited if gate.standing == outcome]
+        because = f"gate {', '.join(gate.id for gate in deciding)}: {outcome}"
+        if blockers := dict.fromkeys(cause for gate in deciding for cause in gate.blocked_by):
+            because += f", blocked by {', '.join(blockers)}"
+        names = tuple(gate.id for gate in cited)
+        marks = [mark for run in runs for mark in (*["void"] * (run.status == "void"), *run.marks)]
+        return ClaimOutcome(
+            claim=claim,
+            recomputed=_STATUS[outcome],
+            because=because,
+            gates=names,
+            uncited_failures=tuple(g.id for g in gates if g.standing == "fail" and g not in cited),
+            runs=tuple(dict.fromkeys(run.entry for run in runs)),
+            marks=tuple(dict.fromkeys(marks)),
+            earlier_attempts=tuple(self._attempts_before(contract)),
+        )
+
+    def _evidence(self, claim: EmpiricalClaim) -> tuple[Contract, list[StudyOutcome]]:
+        """The claim's run; or every void one of its name; or none, for a draft."""
+        wanted = (claim.study, claim.provenance)
+        runs = [j for j in self._runs.get(wanted, ()) if j.run.id.startswith(claim.entry or "")]
+        live = [j for j in runs if j.outcome.status not in ("abandoned", "unspent", "void")]
+        if len(live) > 1:
+            entries = " or ".join(judged.run.id[:12] for judged in live)
+            raise InputError(
+                f"{claim.study} ran more than once; set the claim's entry to {entries}"
+            )
+        seen = live or [judged for judged in runs if judged.run.void]
+        if live and live[0].outcome.change and claim.timing == "registered":
+            raise InputError(
+                f'{claim.study} was changed after its spend, so its claims need timing = "post_hoc"'
+            )
+        if not seen and (draft := self._drafts.get(wanted)) and not draft.reported:
+            check_references(draft)
+            return draft, []
+        if found := seen or runs[-1:]:
+            return found[0].contract, [judged.outcome for judged in found]
+        known = (name for name, provenance in self._runs if provenance == claim.provenance)
+        raise unknown(f"{claim.provenance} study", claim.study, known)
+
+    def _attempts_before(self, contract: Contract) -> Iterator[Attempt]:
+        seen = {contract.study}
+        while (name := contract.follows) and name not in seen:
+            seen.add(name)
+            runs = self._runs.get((name, "measured")) or self._runs.get((name, "reported"))
+            if not runs:
+                yield Attempt(study=name, summary="not in this ledger")
+                return
+            failed = ", ".join(dict.fromkeys(gate for run in runs for gate in run.outcome.failed))
+            status = runs[-1].outcome.status.replace("_", " ")
+            yield Attempt(study=name, summary=f"failed {failed}" if failed else status)
+            contract = runs[-1].contract
 
 
-def disagreements(claims: Sequence[ClaimOutcome], studies: Sequence[StudyOutcome]) -> Iterator[str]:
-    cited: dict[tuple[str, str], list[ClaimOutcome]] = {}
+def disagreements(claims: Sequence[ClaimOutcome], studies: Sequence[Judged]) -> Iterator[str]:
+    cited: dict[str, set[str]] = defaultdict(set)
+    unresolved = set()
     for found in claims:
         claim = found.claim
         if found.recomputed is None:
             yield f"claim {claim.id} has no evidence: {found.because}"
+            unresolved.add(claim.study if isinstance(claim, EmpiricalClaim) else None)
         elif found.recomputed != claim.status:
             yield (
                 f"claim {claim.id} is asserted {claim.status}, "
                 f"but is {found.recomputed} ({found.because})"
             )
-        if isinstance(claim, EmpiricalClaim):
-            cited.setdefault((claim.study, claim.provenance), []).append(found)
-    for study in studies:
-        if hidden := _uncited_failures(study, cited.get((study.name, study.provenance), [])):
-            yield (
-                f"no claim cites the failed gate {', '.join(hidden)} "
-                f"of the {study.provenance} study {study.name}"
-            )
-
-
-def _uncited_failures(study: StudyOutcome, claims: Sequence[ClaimOutcome]) -> list[str]:
-    named = {
-        gate
-        for found in claims
-        if isinstance(found.claim, EmpiricalClaim) and _pins(found.claim, study)
-        for gate in found.gates
-    }
-    named.update(*(gate.blocked_by for gate in study.gates if gate.id in named))
-    failed = (
-        gate for gate in study.gates if gate.outcome == "fail" and gate.timing == "registered"
+        yield from (f"claim {claim.id} goes beyond its study: {how}" for how in found.overreach)
+        for run in found.runs:
+            cited[run].update(found.gates)
+    unaccounted = (
+        _unaccounted(judged, cited.get(judged.run.id, set()))
+        for judged in studies
+        if judged.outcome.name not in unresolved
     )
-    return [gate.id for gate in failed if gate.id not in named]
+    yield from dict.fromkeys(filter(None, unaccounted))
 
 
-def _pins(claim: EmpiricalClaim, study: StudyOutcome) -> bool:
-    return study.entry.startswith(claim.entry or "")
+def _unaccounted(judged: Judged, cited: set[str]) -> str | None:
+    """What the register leaves unsaid about a run: a registered failure, or that it was spent."""
+    study, frozen = judged.outcome, judged.run.contract
+    named = cited.union(*(gate.blocked_by for gate in study.gates if gate.id in cited))
+    registered = {g.id for g in frozen.gates if frozen.timing == "registered" and not g.post_hoc}
+    which = f"the {study.provenance} study {study.name}"
+    if judged.run.void:
+        which += f" (void, entry {study.entry[:12]})"
+    if hidden := [gate for gate in study.failed if gate in registered - named]:
+        return f"no claim cites the failed gate {', '.join(hidden)} of {which}"
+    if judged.run.receipts and not cited:
+        advice = "record its result, or " * (study.status == "spent_without_result")
+        return (
+            f"no claim accounts for {which}, which was spent; "
+            f'{advice}add a claim with study = "{study.name}"'
+        )
+    return None
 
 
-def _gates_of(claim: EmpiricalClaim, replayed: Replayed) -> Sequence[GateOutcome]:
-    wanted = (claim.study, claim.provenance)
-    studies = [
-        study for study in replayed.result.studies if (study.name, study.provenance) == wanted
-    ]
-    studies = [study for study in studies if _pins(claim, study)]
-    live = [study for study in studies if study.status not in ("abandoned", "unspent", "void")]
-    if len(live) > 1:
-        entries = " or ".join(study.entry[:12] for study in live)
-        raise InputError(f"{claim.study} ran more than once; set the claim's entry to {entries}")
-    if live:
-        return live[0].gates
-    for draft in replayed.drafts:
-        if (draft.study, draft.provenance) == wanted and not draft.reported:
-            check_references(draft)
-            return judge(draft, {})
-    if studies:
-        return studies[-1].gates
-    known = (
-        study.name for study in replayed.result.studies if study.provenance == claim.provenance
-    )
-    raise unknown(f"{claim.provenance} study", claim.study, known)
+def _worst(runs: Sequence[StudyOutcome]) -> list[GateOutcome]:
+    """Each gate once. Where void runs differ, one in which it failed."""
+    gates: dict[str, GateOutcome] = {}
+    for gate in (gate for run in runs for gate in run.gates):
+        if gate.id not in gates or gate.standing == "fail":
+            gates[gate.id] = gate
+    return list(gates.values())
 
 
 def _cited(claim: EmpiricalClaim, gates: Sequence[GateOutcome]) -> list[GateOutcome]:

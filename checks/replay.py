@@ -5,7 +5,7 @@ from pathlib import Path
 
 from neuralese.impl.evidence.judging import Judged, judge_run
 from neuralese.impl.evidence.ledger import Ledger
-from neuralese.impl.evidence.store.history import History
+from neuralese.impl.evidence.store.history import History, Lifecycle
 from neuralese.impl.evidence.store.survival import check_survival
 from neuralese.spec.contract import Contract
 from neuralese.spec.errors import EvidenceError, InputError
@@ -17,25 +17,31 @@ class Replayed:
     result: Replay
     studies: list[Judged]
     drafts: list[Contract]
+    shallow: bool
 
 
 def replay_ledger(
-    ledger: Ledger, *, since: str | None = None, signers: Path | None = None
+    ledger: Ledger,
+    *,
+    since: str | None = None,
+    signers: Path | None = None,
+    committed: bool = False,
 ) -> Replayed:
-    """Raise `EvidenceError` at the first sign that the ledger is not what was recorded."""
+    """Raise `EvidenceError` at the first sign that the ledger is not what was recorded.
+
+    With `committed`, every entry in the history of git's HEAD must survive.
+    """
     if signers and since is None:
         raise InputError("--signers needs --since, with the file of signed heads")
     history = ledger.history()
     objects = ledger.check_objects(history)
-    survival = "history not checked"
-    if since is not None:
-        survival = check_survival(history, ledger.path, since, signers)
+    survival = check_survival(history, ledger.path, since=since, signers=signers, unasked=committed)
     if history.unacknowledged:
         raise EvidenceError(
             f"{history.unacknowledged[0].what} on branches that were merged, so both results "
             "are void; accept that with `neuralese acknowledge REASON`"
         )
-    studies = [judged for run in history.runs.values() for judged in judge_run(history, run)]
+    studies = [judged for run in _by_attempt(history) for judged in judge_run(history, run)]
     drafts = _drafts(ledger, history)
     result = Replay(
         studies=tuple(judged.outcome for judged in studies),
@@ -43,9 +49,20 @@ def replay_ledger(
         entries=len(history.entries),
         objects=objects,
         heads=history.ancestry.heads,
-        history=survival,
+        history=survival.established,
     )
-    return Replayed(result, studies, drafts)
+    return Replayed(result, studies, drafts, survival.shallow)
+
+
+def _by_attempt(history: History) -> list[Lifecycle]:
+    """The runs in their order, except that a later attempt stands with the one that it follows."""
+    first: dict[str, int] = {}
+    places = {}
+    for place, run in enumerate(history.runs.values()):
+        places[run.id] = first.get(run.contract.follows or "", place)
+        if run.contract.follows or not run.contract.reported:
+            first[run.contract.study] = places[run.id]
+    return sorted(history.runs.values(), key=lambda run: places[run.id])
 
 
 def _drafts(ledger: Ledger, history: History) -> list[Contract]:

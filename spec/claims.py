@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, StringConstraints, Tag, model_validator
 
-from neuralese.spec.base import Schema
+from neuralese.spec.base import Digest, Schema
 from neuralese.spec.proofs import ClaimId
 from neuralese.spec.terms import Evidence, Interface, Name, Provenance, Rung, Size, Text, Timing
 
@@ -14,11 +14,11 @@ ClaimStatus = Literal["supported", "refuted", "not_evaluated", "indeterminate"]
 class Scope(Schema):
     """Where a claim is meant to hold. It says nothing beyond this."""
 
-    domain: Text
-    operations: Text
-    interface: Interface
-    history: Size | Literal["all"]
-    horizon: Size | Literal["all"]
+    domain: Text | None = None
+    operations: Text | None = None
+    interface: Interface | None = None
+    history: Size | Literal["all"] | None = None
+    horizon: Size | Literal["all"] | None = None
 
 
 class BaseClaim(Schema):
@@ -26,8 +26,8 @@ class BaseClaim(Schema):
     statement: Text
     status: ClaimStatus
     """Asserted here, and recomputed by `verify`."""
-    rung: Rung
-    scope: Scope
+    rung: Rung | None = None
+    scope: Scope | None = None
 
 
 class MathematicalClaim(BaseClaim):
@@ -75,11 +75,32 @@ class Register(Schema):
         return self
 
 
+class Attempt(Schema):
+    study: Name
+    summary: str
+    """Its failed gates or, without any, how far it got."""
+
+
 class ClaimOutcome(Schema):
     """A claim beside the status that its evidence gives."""
 
     claim: Claim
     recomputed: ClaimStatus | None
     """None when the claim cites evidence that does not exist or cannot support it."""
-    gates: tuple[str, ...] = ()
     because: str
+    gates: tuple[str, ...] = ()
+    """The gates that it cites."""
+    uncited_failures: tuple[str, ...] = ()
+    """The failed gates of its study that it does not cite."""
+    runs: tuple[Digest, ...] = ()
+    """The freeze or the report that it rests on. Only void runs can be several."""
+    marks: tuple[str, ...] = ()
+    """Those of its study, such as `unbound`."""
+    overreach: tuple[str, ...] = ()
+    """Where its scope or its rung goes beyond its study."""
+    earlier_attempts: tuple[Attempt, ...] = ()
+    """Those that its study follows, latest first."""
+
+    @property
+    def agrees(self) -> bool:
+        return self.recomputed == self.claim.status and not self.overreach

@@ -63,11 +63,21 @@ class SpendEntry(BaseEntry):
     freeze: Digest
     source: Digest
     bank: Digest | None = None
+    bank_lines: Digest | None = None
+    """A digest of the bank file's lines, whatever their order and their endings."""
     weights: dict[Name, Blob]
     resumes: Digest | None = None
     """The receipt under which an interrupted evaluation goes on."""
     nonce: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
     """Keeps two branches that spend from the same head from writing the same receipt."""
+
+
+class Change(Schema):
+    """What its author says was changed between a spend and its result, which makes it post hoc."""
+
+    reason: Text
+    files: tuple[str, ...]
+    """The bound files that were found to differ from the freeze, and how."""
 
 
 class ResultEntry(BaseEntry):
@@ -77,6 +87,7 @@ class ResultEntry(BaseEntry):
     spend: Digest
     tables: dict[Name, Blob]
     artifacts: dict[Name, Blob]
+    change: Change | None = None
     verdicts: Verdicts
 
 

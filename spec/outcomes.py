@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import computed_field
 
 from neuralese.spec.base import Digest, Result, Schema
+from neuralese.spec.entries import Change
 from neuralese.spec.terms import (
     Aspect,
     Evidence,
@@ -16,6 +17,9 @@ from neuralese.spec.terms import (
     Status,
     Timing,
 )
+
+Binding = Literal["bound", "source_unbound", "bank_unbound", "unbound"]
+"""Whether a freeze binds source files and a bank. What it does not bind can change unnoticed."""
 
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "not_evaluated", "indeterminate", "pass")
 
@@ -40,6 +44,11 @@ class GateOutcome(Schema):
     evidence: Evidence
     timing: Timing
 
+    @property
+    def standing(self) -> Outcome:
+        """The outcome, except that a failure stands even when its run is void."""
+        return "fail" if self.on_values == "fail" and not self.blocked_by else self.outcome
+
 
 class StudyOutcome(Result):
     """One frozen or reported study. It has no single pass flag, on purpose."""
@@ -54,7 +63,30 @@ class StudyOutcome(Result):
     entry: Digest
     """The freeze, or the report."""
     resumed: bool
+    binding: Binding | None
+    """None for a reported study."""
+    follows: str | None
+    """The earlier attempt that the contract names."""
+    change: Change | None
     gates: tuple[GateOutcome, ...]
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What every view says beside the status."""
+        marks = {
+            "post hoc": self.timing == "post_hoc",
+            "changed after the spend": self.change,
+            "resumed": self.resumed,
+            str(self.binding).replace("_", " "): self.binding not in (None, "bound"),
+            f"follows {self.follows}": self.follows,
+        }
+        return tuple(mark for mark, applies in marks.items() if applies)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def failed(self) -> tuple[str, ...]:
+        """The gates that failed, in a void run too."""
+        return tuple(gate.id for gate in self.gates if gate.standing == "fail")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -64,5 +96,5 @@ class StudyOutcome(Result):
         for gate in self.gates:
             if gate.timing == self.timing:
                 part = {"engineering": "execution", "assay": "assay"}.get(gate.layer, gate.aspect)
-                parts.setdefault(part, []).append(gate.outcome)
+                parts.setdefault(part, []).append(gate.standing)
         return {part: conjunction(outcomes) for part, outcomes in parts.items()}

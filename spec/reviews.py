@@ -67,7 +67,11 @@ class Verification(Replay):
     checks: tuple[ClaimCheck, ...]
     certificates: tuple[CertificateRecheck, ...]
     disagreements: tuple[str, ...]
+    shallow: bool
+    """Whether the clone is too shallow to tell that every committed entry survives."""
 
     @property
     def exit_status(self) -> Exit:
-        return Exit.REFUTED if self.disagreements else Exit.HOLDS
+        if self.disagreements:
+            return Exit.REFUTED
+        return Exit.UNDECIDED if self.shallow else Exit.HOLDS

@@ -10,9 +10,16 @@ from neuralese.impl.evidence.shape import check_shape
 from neuralese.impl.evidence.store.history import History, Lifecycle
 from neuralese.impl.evidence.tables import Table, from_bytes
 from neuralese.spec.contract import Contract
-from neuralese.spec.entries import Blob, CalibrationEntry, ReportEntry, ResultEntry, Verdicts
+from neuralese.spec.entries import (
+    Blob,
+    CalibrationEntry,
+    Change,
+    ReportEntry,
+    ResultEntry,
+    Verdicts,
+)
 from neuralese.spec.errors import EvidenceError, InputError
-from neuralese.spec.outcomes import GateOutcome, StudyOutcome
+from neuralese.spec.outcomes import Binding, GateOutcome, StudyOutcome
 from neuralese.spec.terms import Stage, Status
 
 
@@ -91,9 +98,8 @@ def _completed(
             _compare(entry.verdicts, added)
             contract, gates = amended(contract, entry.amendment), gates + added
     weights = run.receipts[result.spend].weights
-    return Judged(
-        run, contract, tables, _outcome(run, "complete", gates), weights, result.artifacts
-    )
+    outcome = _outcome(run, "complete", gates, result.change)
+    return Judged(run, contract, tables, outcome, weights, result.artifacts)
 
 
 def _load(
@@ -127,7 +133,19 @@ def _unspent(run: Lifecycle) -> Status:
     return "abandoned" if run.superseded_by else "unspent"
 
 
-def _outcome(run: Lifecycle, status: Status, gates: tuple[GateOutcome, ...]) -> StudyOutcome:
+def _binding(run: Lifecycle) -> Binding | None:
+    if isinstance(run.entry, ReportEntry):
+        return None
+    if run.entry.source.size:
+        return "bound" if run.entry.bank else "bank_unbound"
+    return "source_unbound" if run.entry.bank else "unbound"
+
+
+def _outcome(
+    run: Lifecycle, status: Status, gates: tuple[GateOutcome, ...], change: Change | None = None
+) -> StudyOutcome:
+    if change:
+        gates = tuple(gate.model_copy(update={"timing": "post_hoc"}) for gate in gates)
     if run.void:
         status = "void"
         gates = tuple(gate.model_copy(update={"outcome": "not_evaluated"}) for gate in gates)
@@ -137,8 +155,11 @@ def _outcome(run: Lifecycle, status: Status, gates: tuple[GateOutcome, ...]) -> 
         provenance=run.contract.provenance,
         status=status,
         evidence=run.contract.evidence,
-        timing=run.contract.timing,
+        timing="post_hoc" if change else run.contract.timing,
         entry=run.id,
         resumed=bool(run.resumptions),
+        binding=_binding(run),
+        follows=run.contract.follows,
+        change=change,
         gates=gates,
     )

@@ -17,20 +17,26 @@ from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, verdicts_of
 from neuralese.impl.evidence.judging import Judged, judge_run
-from neuralese.impl.evidence.store import inventory
-from neuralese.impl.evidence.store.bindings import Content, bind, source_inventory, unstored
-from neuralese.impl.evidence.store.canonical import digest_of, encode
+from neuralese.impl.evidence.store.banks import require_fresh
+from neuralese.impl.evidence.store.bindings import (
+    Content,
+    bind,
+    has_digest,
+    matching,
+    source_changes,
+    source_inventory,
+    unstored,
+)
+from neuralese.impl.evidence.store.canonical import encode
 from neuralese.impl.evidence.store.disk import Store, blob_of, refuse_link
 from neuralese.impl.evidence.store.history import History, Lifecycle, new_entry
 from neuralese.spec.claims import Register
 from neuralese.spec.contract import Amendment, Contract
-from neuralese.spec.entries import (
-    FORMAT_VERSION,
-    Blob,
-    FreezeEntry,
-)
+from neuralese.spec.entries import FORMAT_VERSION, FreezeEntry
 from neuralese.spec.errors import InputError, ProtocolError
 from neuralese.spec.terms import Provenance, Stage
+
+BUNDLED = Path(__file__).parents[2] / "ledger"
 
 _BYTES_PER_CELL = 12
 
@@ -80,26 +86,30 @@ class Ledger(Store):
         """
         check_references(contract)
         check_not_vacuous(contract)
-        objects = [encode(contract)]
+        objects, source = [encode(contract)], b""
         fields: dict[str, Any] = {"contract": blob_of(objects[0])}
         if contract.reported:
             fields["verdicts"] = verdicts_of(judge_reported(contract, contract.reported))
         else:
+            for pattern in contract.source if self.source is source_inventory else ():
+                if not matching(pattern, self.root):
+                    raise InputError(f"source {pattern!r} matches no file in {self.root}")
             source, (earlier_blobs, stored) = self.source(contract, self.root), bind(inputs)
             objects += [source, *stored, *([bank] if bank else [])]
-            bound = blob_of(bank) if bank else self._bank_file(contract)
+            bound = blob_of(bank) if bank else contract.bank and unstored(self.root / contract.bank)
             fields |= {"source": blob_of(source), "bank": bound, "inputs": earlier_blobs}
         with self.locked():
             history = self.history()
             earlier = history.named(contract.study, contract.provenance)
-            if earlier and all(getattr(earlier[-1].entry, k) == v for k, v in fields.items()):
+            if earlier and self._is_frozen_as(earlier[-1], fields, source):
                 return judge_run(history, earlier[-1])[-1]
             if any(run.started for run in earlier):
                 raise ProtocolError(
                     f"{contract.study} has been calibrated, spent or reported, so its contract "
-                    "stands. Add post-hoc gates with `amend`, or use a new name and a fresh bank"
+                    "stands. Add post-hoc gates with `amend`, or use a new name, a fresh bank "
+                    f'and `follows = "{contract.study}"`'
                 )
-            _require_fresh(history, fields.get("bank"))
+            require_fresh(history, fields.get("bank"), self.root, contract.bank)
             self._write(history, "report" if contract.reported else "freeze", objects, **fields)
             return self.study(contract.study, contract.provenance)
 
@@ -112,7 +122,7 @@ class Ledger(Store):
                 raise ProtocolError(f"{study} has no calibration table")
             if now.run.started:
                 raise ProtocolError(f"{study} has already been calibrated")
-            self._require_frozen_files(history, now.run)
+            self._require_frozen_files(now.run)
             fields, objects = _observe(now, observations, "calibration")
             blobs, stored = bind(weights)
             fields |= {"freeze": now.run.id, "weights": blobs}
@@ -125,9 +135,10 @@ class Ledger(Store):
         """Sync a receipt, after which the bank may be opened. `resume` goes on under the last."""
         with self._step(study) as (history, now):
             _require_spendable(now, resume=resume)
-            freeze = self._require_frozen_files(history, now.run)
+            self._require_frozen_files(now.run)
+            freeze, lines = _freeze(now.run), None
             if not resume:
-                _require_fresh(history, freeze.bank)
+                lines = require_fresh(history, freeze.bank, self.root, now.contract.bank)
             blobs, objects = bind(weights)
             if (resume or now.weights) and blobs != now.weights:
                 step = "spent" if resume else "calibrated"
@@ -140,6 +151,7 @@ class Ledger(Store):
                 freeze=now.run.id,
                 source=freeze.source.digest,
                 bank=freeze.bank.digest if freeze.bank else None,
+                bank_lines=lines,
                 weights=blobs,
                 resumes=next(iter(now.run.receipts), None),
                 nonce=secrets.token_hex(16),
@@ -147,18 +159,27 @@ class Ledger(Store):
             return self.study(study)
 
     def record(
-        self, study: str, observations: Mapping[str, Any], *, artifacts: Mapping[str, Content] = {}
+        self,
+        study: str,
+        observations: Mapping[str, Any],
+        *,
+        artifacts: Mapping[str, Content] = {},
+        changed: str | None = None,
     ) -> Judged:
-        """Store the observations and their verdicts, once, whatever those are."""
+        """Store the observations and their verdicts, once, whatever those are.
+
+        The source and the bank must be as frozen, unless `changed` says why they are not.
+        """
         with self._step(study) as (history, now):
             if now.outcome.status == "complete":
                 raise ProtocolError(f"{study} already has its result, which cannot be replaced")
             if now.outcome.status != "spent_without_result":
                 status = now.outcome.status.replace("_", " ")
                 raise ProtocolError(f"{study} is {status}: a result needs `spend` before it")
+            change = self._stated_change(now.run, changed)
             fields, objects = _observe(now, observations, "evaluation")
             blobs, stored = bind(artifacts)
-            fields |= {"spend": next(iter(now.run.receipts)), "artifacts": blobs}
+            fields |= {"spend": next(iter(now.run.receipts)), "artifacts": blobs, "change": change}
             self._write(history, "result", objects + stored, **fields)
             return self.study(study)
 
@@ -203,27 +224,44 @@ class Ledger(Store):
         header = {"kind": kind, "version": FORMAT_VERSION, "parents": history.ancestry.heads}
         self.append(new_entry(header | fields), objects)
 
-    def _bank_file(self, contract: Contract) -> Blob | None:
-        return unstored(self.root / contract.bank) if contract.bank else None
+    def _is_frozen_as(self, run: Lifecycle, fields: Mapping[str, Any], source: bytes) -> bool:
+        """Whether a freeze with these fields would bind what the run's does."""
+        if not isinstance(run.entry, FreezeEntry):
+            return bool(run.entry.contract == fields["contract"])
+        exact = ["contract", "inputs", *([] if _bank_file(run) else ["bank"])]
+        same = all(getattr(run.entry, name) == fields[name] for name in exact)
+        return same and not self._changes(run, source)
 
-    def _require_frozen_files(self, history: History, run: Lifecycle) -> FreezeEntry:
-        freeze, study = run.entry, run.contract.study
-        assert isinstance(freeze, FreezeEntry)
-        remedy = "restore it" if run.started else "restore it, or freeze again"
-        source = self.source(run.contract, self.root)
-        if digest_of(source) != freeze.source.digest:
-            frozen, found = (
-                inventory.from_bytes(s, "source") for s in (history.fetch(freeze.source), source)
+    def _changes(self, run: Lifecycle, source: bytes, *, outputs: bool = False) -> list[str]:
+        """How `source` and the bank file differ from what the freeze binds."""
+        freeze = _freeze(run)
+        changes = source_changes(self.fetch(freeze.source), source, self.root, outputs=outputs)
+        bank = _bank_file(run)
+        if bank and freeze.bank and not has_digest(self.root / bank, freeze.bank.digest):
+            changes.append(
+                f"the bank {bank} {'differs' if (self.root / bank).exists() else 'is gone'}"
             )
-            changes = inventory.differences(frozen, found)
-            names = ", ".join(f"{name} ({how})" for how in changes for name in changes[how])
-            raise ProtocolError(f"the source of {study} differs from its freeze: {names}; {remedy}")
-        if freeze.bank and not freeze.bank.stored and self._bank_file(run.contract) != freeze.bank:
-            raise ProtocolError(f"the bank {run.contract.bank} differs from its freeze; {remedy}")
+        return changes
+
+    def _require_frozen_files(self, run: Lifecycle) -> None:
+        study = run.contract.study
+        remedy = "restore it" if run.started else "restore it, or freeze again"
+        if changes := self._changes(run, self.source(run.contract, self.root)):
+            raise ProtocolError(f"{study} is not as it was frozen: {', '.join(changes)}; {remedy}")
         for path, contract in self.contract_files().items():
             if contract.study == study and not contract.reported and contract != run.contract:
                 raise ProtocolError(f"{path} differs from its freeze; {remedy}")
-        return freeze
+
+    def _stated_change(self, run: Lifecycle, reason: str | None) -> dict[str, Any] | None:
+        changes = self._changes(run, self.source(run.contract, self.root), outputs=True)
+        if reason is not None:
+            return {"reason": reason.strip(), "files": tuple(changes)}
+        if changes:
+            raise ProtocolError(
+                f"{run.contract.study} is not as it was frozen: {', '.join(changes)}. Restore it "
+                "and evaluate again, or record the result as post hoc with --changed REASON"
+            )
+        return None
 
     def _require_capacity(self, contract: Contract, weights: int) -> None:
         cells = sum((spec.rows or 0) * len(spec.columns) for spec in contract.tables.values())
@@ -244,11 +282,15 @@ def _latest(history: History, name: str, provenance: Provenance) -> Lifecycle:
     raise ProtocolError(f"{unknown('study', name, sorted(known))} (`freeze` comes first)")
 
 
-def _require_fresh(history: History, bank: Blob | None) -> None:
-    if bank and (run := history.spender_of(bank)):
-        raise ProtocolError(
-            f"this bank was already spent, by {run.contract.study}; a bank is used once"
-        )
+def _freeze(run: Lifecycle) -> FreezeEntry:
+    assert isinstance(run.entry, FreezeEntry)
+    return run.entry
+
+
+def _bank_file(run: Lifecycle) -> str | None:
+    """The name of the run's bank, unless it has none or the ledger stores it."""
+    bank = _freeze(run).bank
+    return run.contract.bank if bank and not bank.stored else None
 
 
 def _require_spendable(now: Judged, *, resume: bool) -> None:

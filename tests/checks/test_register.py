@@ -73,13 +73,11 @@ def test_a_draft_supports_nothing(project):
     assert "but is not_evaluated" in neuralese.verify().disagreements[0]
 
 
-def test_a_claim_needs_its_scope(project, cli):
-    project.claim("supported")
-    path = project.path / "register.toml"
-    path.write_text(path.read_text().replace(", horizon = 0", ""))
-    ran = cli("verify")
-    assert ran.status == 2
-    assert "claims.works.empirical.scope.horizon: Field required" in ran.err
+def test_a_claim_needs_neither_rung_nor_scope(done, cli):
+    claim = 'id = "works"\nstatement = "It works."\nstatus = "refuted"\nstudy = "demo"'
+    (done.path / "register.toml").write_text(f"[[claims]]\n{claim}")
+    assert cli("verify").status == 0
+    assert cli("report", "--out", "page.html").status == 0
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from neuralese.checks.register import disagreements, recompute
+from neuralese.checks.register import Studies, disagreements
 from neuralese.checks.replay import replay_ledger
 from neuralese.commands.ledgers import open_ledger
 from neuralese.impl.evidence.documents import read_toml
@@ -30,7 +30,8 @@ def paper(replayed):
 @pytest.fixture(scope="module")
 def claims(replayed):
     register = read_toml(LEDGER.path / "register.toml", Register)
-    return {c.id: recompute(c, replayed) for c in register.claims if c.id.startswith("paper-")}
+    studies = Studies(replayed)
+    return {c.id: studies.recompute(c) for c in register.claims if c.id.startswith("paper-")}
 
 
 def gates(study):
@@ -93,8 +94,9 @@ def test_a_timed_out_verifier_is_no_pass(paper, name):
     assert gates(paper[name])["package-verifier"].outcome == "indeterminate"
 
 
-def test_the_register_agrees_and_cites_every_failure(paper, claims):
-    assert list(disagreements(list(claims.values()), list(paper.values()))) == []
+def test_the_register_agrees_and_cites_every_failure(replayed, paper, claims):
+    reported = [judged for judged in replayed.studies if judged.contract.reported]
+    assert list(disagreements(list(claims.values()), reported)) == []
     assert {found.claim.study for found in claims.values()} == paper.keys()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 
 from neuralese.impl.evidence.store import inventory
 from neuralese.impl.evidence.store.disk import blob_of
+from neuralese.impl.evidence.store.lines import spellings
 from neuralese.spec.contract import Contract
 from neuralese.spec.entries import Blob
 from neuralese.spec.errors import InputError
@@ -17,24 +18,42 @@ Content = bytes | str | os.PathLike[str]
 
 
 def source_inventory(contract: Contract, root: Path) -> bytes:
-    files: set[Path] = set()
-    for pattern in contract.source:
-        if PurePath(pattern).is_absolute():
-            raise InputError(f"source {pattern!r} must be relative to the project's root, {root}")
-        try:
-            matches = [root] if pattern == "." else list(root.glob(pattern))
-        except ValueError as error:
-            raise InputError(f"source {pattern!r}: {error}") from error
-        found = {
-            file
-            for match in matches
-            for file in (match.rglob("*") if match.is_dir() else [match])
-            if file.is_file() and "__pycache__" not in file.parts
-        }
-        if not found:
-            raise InputError(f"source {pattern!r} matches no file in {root}")
-        files |= found
-    return inventory.to_bytes(inventory.take_inventory(root, files))
+    """Text is listed as with LF endings, so that the inventory is the same in every clone."""
+    files = {file for pattern in contract.source for file in matching(pattern, root)}
+    return inventory.to_bytes({f.relative_to(root).as_posix(): spellings(f).lf for f in files})
+
+
+def matching(pattern: str, root: Path) -> set[Path]:
+    if PurePath(pattern).is_absolute():
+        raise InputError(f"source {pattern!r} must be relative to the project's root, {root}")
+    try:
+        matches = [root] if pattern == "." else list(root.glob(pattern))
+    except ValueError as error:
+        raise InputError(f"source {pattern!r}: {error}") from error
+    return {
+        file
+        for match in matches
+        for file in (match.rglob("*") if match.is_dir() else [match])
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+
+
+def source_changes(frozen: bytes, found: bytes, root: Path, *, outputs: bool = False) -> list[str]:
+    """Each file that differs between two inventories in more than its line endings, and how.
+
+    With `outputs`, a new file is let pass if no frozen file has its suffix.
+    """
+    before, now = (inventory.from_bytes(listing, "source") for listing in (frozen, found))
+    changes = inventory.differences(before, now)
+    changes["changed"] = tuple(n for n in changes["changed"] if not has_digest(root / n, before[n]))
+    if outputs:
+        suffixes = {PurePath(name).suffix for name in before}
+        changes["extra"] = tuple(n for n in changes["extra"] if PurePath(n).suffix in suffixes)
+    return [f"{name} ({how})" for how, names in changes.items() for name in names]
+
+
+def has_digest(path: Path, digest: str) -> bool:
+    return path.is_file() and digest in spellings(path)
 
 
 def unstored(path: Path) -> Blob:

@@ -16,6 +16,8 @@ from neuralese.spec.errors import EvidenceError, InputError, TooLargeError, Unav
 LARGEST = {"entries": 2**22, "objects": 2**30}
 
 _FILE_NAMES = {"entries": re.compile(r"[0-9a-f]{64}\.json"), "objects": re.compile(r"[0-9a-f]{64}")}
+_ATTRIBUTES = b"entries/* -text\nobjects/* -text\n"
+"""Keeps git from converting line endings, wherever the ledger is moved."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -90,6 +92,8 @@ class Store:
         for folder, _, content in files:
             if len(content) > LARGEST[folder]:
                 raise TooLargeError(f"ledger {folder} hold at most {LARGEST[folder]:,} bytes each")
+        if not self._folder("objects").exists() and not (self.path / ".gitattributes").exists():
+            self._place(self.path / ".gitattributes", _ATTRIBUTES)
         for folder, name, content in files:
             self._folder(folder).mkdir(exist_ok=True)
             self._place(self._folder(folder) / name, content)

@@ -7,9 +7,9 @@
    contract has one. A resumed spend repeats its receipt's digests, and precedes the result.
 4. A name is not frozen again once its study has been calibrated or spent. A freeze that was
    frozen over is abandoned, and is never spent.
-5. A freeze is calibrated once and gets one result, and a bank is spent once. On one line of
-   history a second time is forgery. On two merged branches it is a clash: the runs are void,
-   and an acknowledgement must follow.
+5. A freeze is calibrated once and gets one result, and a bank is spent once, in any order of its
+   lines. On one line of history a second time is forgery. On two merged branches it is a clash:
+   the runs are void, and an acknowledgement must follow.
 
 Gates are not evaluated here; see `judging`.
 """
@@ -113,7 +113,8 @@ class History:
         self._acknowledged: list[set[str]] = []
         for name in self.ancestry.order:
             self._admit(name)
-        clashes = [Clash(what, tuple(sorted(by))) for what, by in self._once.items() if len(by) > 1]
+        twice = {tuple(sorted(by)): what for what, by in self._once.items() if len(by) > 1}
+        clashes = [Clash(what, by) for by, what in twice.items()]
         for clash in clashes:
             for name in clash.entries:
                 self._run_of[name].void = True
@@ -127,8 +128,9 @@ class History:
         """Every run of that name, earliest first."""
         return self._named.get((study, provenance), [])
 
-    def spender_of(self, bank: Blob) -> Lifecycle | None:
-        spends = self._once.get(_bank_use(bank.digest))
+    def spender_of(self, bank: str) -> Lifecycle | None:
+        """`bank` is the digest of a bank, or of its lines."""
+        spends = self._once.get(_bank_use(bank))
         return self._run_of[spends[0]] if spends else None
 
     def _admit(self, name: str) -> None:
@@ -196,7 +198,8 @@ class History:
             raise EvidenceError(f"spend {name} opened the bank before the positive controls")
         if any(control.weights and control.weights != entry.weights for control in controls):
             raise EvidenceError(f"spend {name} has other weights than were calibrated")
-        self._use_once(name, _bank_use(entry.bank or entry.freeze))
+        for bank in dict.fromkeys(filter(None, (entry.bank_lines, entry.bank or entry.freeze))):
+            self._use_once(name, _bank_use(bank))
         run.receipts[name] = entry
 
     def _follow(self, name: str, target: str, kind: type, word: str) -> Lifecycle:

@@ -1,84 +1,180 @@
 """Whether every earlier entry survives. A deleted or rewritten history still hashes correctly."""
 
-import subprocess
-import tempfile
+import os
+import posixpath
+import shlex
+from collections import defaultdict
+from collections.abc import Set
+from dataclasses import dataclass
 from pathlib import Path
 
-from neuralese.impl.evidence.documents import read_json
+from neuralese.impl.evidence.store.git import Repository
 from neuralese.impl.evidence.store.history import History
-from neuralese.spec.entries import FORMAT_VERSION, SignedHeads
-from neuralese.spec.errors import EvidenceError, InputError
+from neuralese.impl.evidence.store.signatures import signed_heads
+from neuralese.spec.errors import EvidenceError, InputError, UnavailableError
 
-_NAMESPACE = "neuralese-heads"
+_ENTRIES = f":(top,glob)**/entries/{'[0-9a-f]' * 64}.json"
+_TRUNKS = ("main", "master")
+
+Committed = dict[str, tuple[str, str]]
+"""For each entry, a commit that has it and the ledger's folder there."""
 
 
-def check_survival(history: History, ledger: Path, since: str, signers: Path | None) -> str:
-    """`since` is a git ref, or a file of signed heads. Returns what was established."""
-    if signers or Path(since).is_file():
-        earlier, signer = _signed_heads(Path(since), signers)
-        found = f"the {len(earlier)} heads signed by {signer} survive, with all before them"
-    else:
-        earlier = _entries_at(ledger, since)
-        found = f"the {len(earlier)} entries at {since} survive"
-    if lost := sorted(set(earlier) - history.entries.keys()):
+@dataclass(frozen=True)
+class Survival:
+    established: str
+    shallow: bool = False
+
+
+def check_survival(
+    history: History, ledger: Path, *, since: str | None, signers: Path | None, unasked: bool
+) -> Survival:
+    """`since` is a git ref, or a file of signed heads. `unasked` adds the history of HEAD."""
+    if since is None and not unasked:
+        return Survival("history not checked")
+    repository, found = Repository.around(ledger), []
+    past = repository and _Past(repository, ledger, history.entries.keys())
+    if since is not None and (signers or Path(since).is_file()):
+        found.append(_since_signed(history, Path(since), signers))
+    elif since is not None:
+        if not past or not (commit := past.repository.commit(since)):
+            raise InputError(
+                f"--since {since} is neither a file of signed heads nor a git ref here"
+            )
+        found.append(past.since(since, commit))
+    if not unasked:
+        return Survival("; ".join(found))
+    if not past:
+        return Survival("; ".join(found) or "history not checked, outside a git repository")
+    found.append(past.at_head())
+    if shallow := past.repository.shallow:
+        found[-1] = "the clone is too shallow to tell whether every committed entry survives"
+    return Survival("; ".join(found), shallow)
+
+
+def _since_signed(history: History, path: Path, signers: Path | None) -> str:
+    heads, signer = signed_heads(path, signers)
+    if lost := sorted(set(heads) - history.entries.keys()):
         raise EvidenceError(
-            f"history was deleted or rewritten: {len(lost)} of the entries at {since} "
+            f"history was deleted or rewritten: {len(lost)} of the entries at {path} "
             f"are gone, among them {lost[0]}"
         )
-    return found
+    return f"the {len(heads)} heads signed by {signer} survive, with all before them"
 
 
-def sign_heads(history: History, key: Path) -> SignedHeads:
-    if not history.ancestry.heads:
-        raise InputError("the ledger has no entries to sign")
-    command = ["ssh-keygen", "-Y", "sign", "-n", _NAMESPACE, "-f", str(key)]
-    signed = _run(command, _message(history.ancestry.heads))
-    if signed.returncode:
-        raise InputError(f"ssh-keygen cannot sign with {key}: {signed.stderr.strip()}")
-    return SignedHeads(
-        version=FORMAT_VERSION, heads=history.ancestry.heads, signature=signed.stdout
-    )
+class _Past:
+    """One ledger in its repository, which may hold others, and may have held it elsewhere."""
 
+    def __init__(self, repository: Repository, ledger: Path, entries: Set[str]) -> None:
+        self.repository, self.entries = repository, entries
+        self.folder = ledger.resolve().relative_to(repository.top).as_posix()
+        self.head = repository.commit("HEAD")
+        self.in_head = self._committed([self.head]) if self.head else {}
 
-def _entries_at(ledger: Path, ref: str) -> tuple[str, ...]:
-    git = ["git", "-C", str(ledger)]
-    commit = _run([*git, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"])
-    listing = commit
-    if not commit.returncode:
-        listing = _run([*git, "ls-tree", "-rz", "--name-only", commit.stdout.strip(), "entries"])
-    if listing.returncode:
-        raise InputError(
-            f"--since {ref} is neither a file of signed heads nor a git ref here: "
-            f"{listing.stderr.strip()}"
-        )
-    paths = [Path(name) for name in listing.stdout.split("\0")]
-    return tuple(path.stem for path in paths if path.suffix == ".json")
+    def at_head(self) -> str:
+        if not self.in_head:
+            return "no entry of this ledger has been committed yet"
+        self._require(self.in_head, "in the history of HEAD")
+        return f"the {len(self.in_head):,} entries in the history of HEAD survive"
 
+    def since(self, ref: str, commit: str) -> str:
+        earlier = self.in_head if commit == self.head else self._committed([commit])
+        unmerged = earlier.keys() - self.entries - self.in_head.keys()
+        if not unmerged or not (branch := self._ahead(ref, commit)):
+            self._require(earlier, f"at {ref}")
+            if not earlier:
+                return f"this ledger had no entries yet at {ref}"
+            return f"the {len(earlier):,} entries at {ref} survive"
+        shared = {name: place for name, place in earlier.items() if name not in unmerged}
+        self._require(shared, f"at {ref}")
+        behind = f"this branch is behind {ref}, which has {len(unmerged):,} more"
+        if branch == self._branch("HEAD"):
+            raise UnavailableError(f"{behind} entries; merge it, then check again")
+        return f"the {len(shared):,} entries shared with {ref} survive; {behind}"
 
-def _signed_heads(path: Path, signers: Path | None) -> tuple[tuple[str, ...], str]:
-    signed = read_json(path, SignedHeads)
-    if signers is None or not signers.is_file():
-        raise InputError(f"{path} is signed: give the keys that you trust with --signers FILE")
-    with tempfile.TemporaryDirectory() as folder:
-        signature = Path(folder, "signature")
-        signature.write_text(signed.signature, encoding="utf-8")
-        files = ["-f", str(signers), "-s", str(signature)]
-        found = _run(["ssh-keygen", "-Y", "find-principals", *files])
-        if found.returncode:
+    def _ahead(self, ref: str, commit: str) -> str | None:
+        """The branch that still holds `ref`, and with it the entries that HEAD never had.
+
+        A bare commit must be on another branch that is a trunk: what a forced push replaces may
+        well linger on an old side branch.
+        """
+        if not self.head or not self.repository.ask("merge-base", self.head, commit):
+            return None
+        if named := self._branch(ref):
+            return named
+        holders = self.repository.ask("for-each-ref", "--format=%(refname)", "--contains", commit)
+        trunks = set(map(_branch_name, holders.splitlines())).intersection(_TRUNKS)
+        return None if self._branch("HEAD") in _TRUNKS else min(trunks, default=None)
+
+    def _branch(self, ref: str) -> str:
+        options = ["-q", "--verify", "--symbolic-full-name", "--end-of-options"]
+        return _branch_name(self.repository.ask("rev-parse", *options, ref))
+
+    def _require(self, earlier: Committed, when: str) -> None:
+        lost = [name for name in earlier if name not in self.entries]
+        if not lost:
+            return
+        commit, folder = earlier[lost[0]]
+        parts = (posixpath.normpath(f"{folder}/{part}") for part in ("entries", "objects"))
+        restore = shlex.join(["git", "checkout", commit[:12], "--", *parts])
+        remedy = f"At the top of the repository, `{restore}` brings them back"
+        if folder != self.folder:
             raise EvidenceError(
-                f"{path} is not signed by a key in {signers}, whose lines must read "
-                "`NAME KEY-TYPE KEY`"
+                f"history had a ledger at {folder}, and now there is none: {len(lost):,} of the "
+                f"entries {when} are gone, among them {lost[0]}. {remedy}; if that ledger has "
+                "moved, move them after it"
             )
-        signer = found.stdout.splitlines()[0]
-        verify = ["ssh-keygen", "-Y", "verify", "-n", _NAMESPACE, "-I", signer, *files]
-        if _run(verify, _message(signed.heads)).returncode:
-            raise EvidenceError(f"the signature in {path} does not match its heads")
-    return signed.heads, signer
+        raise EvidenceError(
+            f"history was deleted or rewritten: {len(lost):,} of the entries {when} are gone, "
+            f"among them {lost[0]}. {remedy}"
+        )
+
+    def _committed(self, revisions: list[str]) -> Committed:
+        """What this ledger answers for: its own folder, and each that a ledger has vanished from.
+
+        A ledger that moved whole to a third folder is not its concern, unless they share entries.
+        """
+        folders: dict[str, Committed] = defaultdict(dict)
+        for commit, _, path in self.repository.committed(revisions, _ENTRIES):
+            folder, name = _place(path)
+            folders[folder].setdefault(name, (commit, folder))
+        mine = folders.pop(self.folder, {})
+        present = self._present() if folders else {}
+        for folder, entries in folders.items():
+            if not entries.keys().isdisjoint(present.get(folder, ())):
+                continue
+            moved = any(held >= entries.keys() for held in present.values())
+            kin = not entries.keys().isdisjoint(self.entries)
+            if kin or (not moved and self._head_had(entries)):
+                mine = entries | mine
+        return mine
+
+    def _head_had(self, entries: Committed) -> bool:
+        """False for a ledger that only another branch has."""
+        commit, _ = list(entries.values())[-1]
+        return bool(self.head) and self.repository.ask("merge-base", self.head, commit) == commit
+
+    def _present(self) -> dict[str, set[str]]:
+        """The entries of every ledger in the work tree, or left out of a sparse checkout."""
+        options = ["-z", "-t", "--cached", "--others", "--exclude-standard"]
+        listing = self.repository.run("ls-files", *options, "--", _ENTRIES)
+        present = defaultdict(set)
+        for line in os.fsdecode(listing).split("\0")[:-1]:
+            tag, path = line.split(" ", 1)
+            if tag == "S" or (self.repository.top / path).exists():
+                folder, name = _place(path)
+                present[folder].add(name)
+        return present
 
 
-def _message(heads: tuple[str, ...]) -> str:
-    return "".join(f"{head}\n" for head in heads)
+def _place(path: str) -> tuple[str, str]:
+    """The ledger's folder and the entry's name."""
+    *folder, _, name = path.split("/")
+    return "/".join(folder) or ".", name.removesuffix(".json")
 
 
-def _run(command: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+def _branch_name(ref: str) -> str:
+    """`main` for refs/heads/main and for refs/remotes/origin/main; nothing for other refs."""
+    if ref.startswith("refs/remotes/"):
+        return ref.split("/", 3)[-1]
+    return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""

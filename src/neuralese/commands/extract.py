@@ -6,6 +6,7 @@ from pathlib import Path
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.options import Location
 from neuralese.commands.text import View
+from neuralese.impl.files import replace_file
 from neuralese.impl.machines.machine import listing
 from neuralese.spec.errors import InputError
 from neuralese.spec.stored import Extraction
@@ -41,7 +42,7 @@ def extract(
             raise InputError(f"{path} exists with other contents, so nothing was written")
     Path(out).mkdir(parents=True, exist_ok=True)
     for path, data in files.items():
-        path.write_bytes(data)
+        replace_file(path, data)
     return Extraction(study=study, files=tuple(map(str, files)))
 
 

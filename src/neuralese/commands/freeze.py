@@ -23,6 +23,10 @@ def freeze(contract: Location | Contract, *, ledger: Location | None = None) -> 
     """
     opened = open_ledger(ledger)
     found = contract if isinstance(contract, Contract) else _find_contract(opened, Path(contract))
+    if found.follows:
+        earlier = {run.contract.study for run in opened.history().runs.values()}
+        if found.follows not in earlier:
+            raise InputError(f"follows: {unknown('study', found.follows, sorted(earlier))}")
     return opened.freeze(found).outcome
 
 

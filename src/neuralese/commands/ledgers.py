@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from neuralese.commands.options import Location
-from neuralese.impl.evidence.ledger import Ledger
+from neuralese.impl.evidence.ledger import BUNDLED, Ledger
 from neuralese.spec.errors import InputError
-
-BUNDLED = Path(__file__).parents[1] / "ledger"
 
 
 def open_ledger(ledger: Location | None, *, bundled: bool = False) -> Ledger:

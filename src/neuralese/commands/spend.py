@@ -3,6 +3,7 @@
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.observations import NO_FILES, Weights
 from neuralese.commands.options import Location
+from neuralese.commands.outcomes import cautions
 from neuralese.commands.text import View
 from neuralese.spec.outcomes import StudyOutcome
 
@@ -26,3 +27,4 @@ def spend(
 
 def view(result: StudyOutcome) -> View:
     yield f"{result.name} is spent. Evaluate, then record."
+    yield from cautions(result)

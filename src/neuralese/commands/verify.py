@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from neuralese.checks.replay import replay_ledger
 from neuralese.checks.verify import verify_ledger
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.options import Location
@@ -21,11 +20,13 @@ def verify(
 ) -> Verification:
     """Replay a ledger, run the checks that its register names, and gate the register.
 
+    In a git repository, every entry that was ever committed in the history of HEAD must survive.
+
     Raises `EvidenceError` if the ledger is not what was recorded. A register that differs from the
     evidence is a result: see `disagreements`.
     """
     opened = open_ledger(ledger, bundled=bundled)
-    return verify_ledger(opened, replay_ledger(opened, since=since, signers=signers))
+    return verify_ledger(opened, since=since, signers=signers)[0]
 
 
 def view(result: Verification) -> View:
@@ -35,7 +36,7 @@ def view(result: Verification) -> View:
         yield table("Mathematical claims", ["Claim", "Status", "Statement", "Checked"], rows)
     for provenance in ("reported", "measured"):
         cited = [
-            (found.claim.id, _status(found), found.claim.statement, _evidence(found.claim))
+            (found.claim.id, _status(found), found.claim.statement, _evidence(found, found.claim))
             for found in result.claims
             if isinstance(found.claim, EmpiricalClaim) and found.claim.provenance == provenance
         ]
@@ -46,14 +47,29 @@ def view(result: Verification) -> View:
     for found in result.certificates:
         yield f"{found.study}: {found.certificates} stored certificates were checked again."
     yield from (f"DISAGREES: {problem}" for problem in result.disagreements)
-    if not result.disagreements:
+    if result.shallow:
+        yield (
+            "UNDECIDED: this clone is shallow, so a deleted failure would not show. "
+            "Run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+        )
+    elif not result.disagreements:
         yield f"The register agrees with the evidence on all claims ({len(result.claims)})."
 
 
 def _status(found: ClaimOutcome) -> str:
     status = words(found.recomputed or "no evidence")
-    return status if found.recomputed == found.claim.status else f"{status} (DISAGREES)"
+    return status if found.agrees else f"{status} (DISAGREES)"
 
 
-def _evidence(claim: EmpiricalClaim) -> str:
-    return words(claim.evidence) + (", post hoc" if claim.timing == "post_hoc" else "")
+def _evidence(found: ClaimOutcome, claim: EmpiricalClaim) -> str:
+    timing = ["post hoc"] if claim.timing == "post_hoc" else []
+    marks = dict.fromkeys([words(claim.evidence), *timing, *found.marks])
+    parts = [f"{claim.study} ({', '.join(marks)})"]
+    if found.gates:
+        parts.append(f"cites {', '.join(found.gates)}")
+    if found.uncited_failures:
+        parts.append(f"FAILED and not cited: {', '.join(found.uncited_failures)}")
+    parts += [
+        f"earlier attempt {attempt.study}: {attempt.summary}" for attempt in found.earlier_attempts
+    ]
+    return "; ".join(parts)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuralese.checks.replay import replay_ledger
 from neuralese.checks.verify import verify_ledger
 from neuralese.impl.evidence.ledger import Ledger
 from neuralese.reporting.studies import StudyView, study_views
@@ -34,5 +33,5 @@ class LedgerView:
 
 def ledger_view(ledger: Ledger, *, since: str | None, signers: Path | None) -> LedgerView:
     """Raises `EvidenceError` if the ledger is not what was recorded, so nothing is drawn."""
-    replayed = replay_ledger(ledger, since=since, signers=signers)
-    return LedgerView(verify_ledger(ledger, replayed), study_views(ledger, replayed.studies))
+    verified, replayed = verify_ledger(ledger, since=since, signers=signers)
+    return LedgerView(verified, study_views(ledger, replayed.studies))
