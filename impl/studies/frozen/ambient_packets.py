@@ -127,7 +127,9 @@ def _operators(family: FactoredModel, design: Design, tables: Indices, starts: I
     operators, anchors = as_array(family.operators(tables)), as_array(family.anchors)
     readout, gauge = as_array(family.decoder), Gauge.fit(operators, anchors, tables)
     ranks = [
-        observable_ranks(pair, readout, centred=True, tolerance=design.rank_tolerance).ranks[-1]
+        observable_ranks(
+            pair, readout, centred=True, tolerance=design.rank_tolerance, balance=False
+        ).ranks[-1]
         for pair in operators
     ]
     peaks = [

@@ -41,9 +41,12 @@ def observe(checkpoint: FactoredModel, design: Design, bank: Bank) -> Tables:
     operators, anchors = as_array(family.operators(tables)), as_array(family.anchors)
     readout, tolerance = as_array(family.decoder), design.tolerance
     seen = [
-        observable_ranks(pair, readout, centred=True, tolerance=tolerance) for pair in operators
+        observable_ranks(pair, readout, centred=True, tolerance=tolerance, balance=False)
+        for pair in operators
     ]
-    reached = [reachable_ranks(pair, anchors, tolerance=tolerance) for pair in operators]
+    reached = [
+        reachable_ranks(pair, anchors, tolerance=tolerance, balance=False) for pair in operators
+    ]
     ranks = [
         {"horizon": horizon}
         | {
