@@ -11,11 +11,10 @@ from torch import Tensor
 from neuralese.impl.audits.geometry import gains
 from neuralese.impl.audits.loops import repeated
 from neuralese.impl.audits.patches import state_patches
-from neuralese.impl.audits.rollouts import Rollout
+from neuralese.impl.audits.rollouts import Rollout, margins
 from neuralese.impl.audits.suffixes import Suffixes, explore
 from neuralese.impl.machines.families import FAMILIES, GENERATORS
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.margins import margins
 from neuralese.impl.studies import measures
 from neuralese.impl.studies.banks import bank_rng
 from neuralese.impl.studies.measures import quantile, share

@@ -5,14 +5,13 @@ from functools import cache
 
 from safetensors.numpy import save
 
-from neuralese.impl.audits.rollouts import Rollout
+from neuralese.impl.audits.rollouts import Rollout, margins
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.checkpoints.discovery import discover
 from neuralese.impl.checkpoints.translator import Translator
 from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.models.margins import margins
 from neuralese.impl.provers.closure import prove_closure
 from neuralese.impl.studies.all_depths.arms import Contender
 from neuralese.impl.studies.proof_files import CERTIFICATE, MODEL, is_total, stem_of
