@@ -3,10 +3,23 @@
 from typing import Literal
 
 from neuralese.spec.about import About
-from neuralese.spec.base import Exit, Result
-from neuralese.spec.witness import Witness
+from neuralese.spec.base import Exit, Result, Schema
+from neuralese.spec.witness import LabelledWitness, Witness
 
-DEFAULT_BUDGET = 8.0
+MAX_WITNESSES = 10_000
+
+
+class Search(Schema):
+    """How far the attacks got. It is evidence about a model that is not refuted, and no proof."""
+
+    deepest: int
+    """The length of the longest word that they ran."""
+    least_margin: float | None
+    """None if no decision was asked for, or a logit was not finite."""
+    cells: int
+    """How many unlike states the novelty search reached."""
+    growing: bool | None
+    """Whether it was still finding new ones when it stopped; None if it did not run."""
 
 
 class CertifyResult(Result):
@@ -32,6 +45,12 @@ class CertifyResult(Result):
     notes: tuple[str, ...]
     letters: tuple[str, ...]
     classes: tuple[str, ...]
+    witnesses: tuple[LabelledWitness, ...] = ()
+    """Unlike failing words, shortest first. The first is `witness`."""
+    search: Search | None = None
+    seed: int = 0
+    cut: bool = False
+    """Whether the clock stopped a search. If not, the seed gives this result under any load."""
 
     @property
     def exit_status(self) -> Exit:

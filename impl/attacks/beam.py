@@ -4,13 +4,17 @@ To first order, a model drifts towards each rival independently, so the worst wo
 pair extends the worst word for another. A single ranking would keep only the pair that leads now.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralese.impl.attacks.cells import Grid
 from neuralese.impl.attacks.target import Target
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices
-from neuralese.impl.runtime.budget import Deadline
+from neuralese.impl.runtime.batches import numbers
 from neuralese.impl.runtime.stepper import States
 
 RIVALS = 8
@@ -21,35 +25,54 @@ HISTORY = 2**21
 ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def beam(target: Target, deadline: Deadline, *, width: int, relative: bool) -> None:
-    """`relative` ranks by the direction of the logits, which suits a state whose scale is free.
+@dataclass(frozen=True)
+class Beam:
+    """No state is visited twice, so a model with few states is searched in full."""
 
-    No state is visited twice, so a model with few states is searched in full, whatever its margins.
-    """
-    machine, stepper = target.machine, target.stepper
-    states, task_states = stepper.initial(), machine.starts
-    history: list[tuple[Indices, Indices]] = []
-    seen: set[int] = set()
-    while len(history) < min(target.longest, HISTORY // width) and not deadline.passed:
-        letters, parents = _moves(target, task_states, CHILDREN * width)
-        if not len(parents):
-            return
-        states = stepper.step(stepper.take(states, parents), letters)
-        task_states = machine.transitions[letters, task_states[parents]]
-        logits, size = stepper.logits(states, 0)
-        margins = target.margins_of(logits, task_states)
-        if margins[worst := int(margins.argmin())] <= 0:
-            row, word = _word([*history, (letters, parents)], worst)
-            if target.confirm(row, word, "beam"):
+    width: int
+    relative: bool = False
+    """Rank by the direction of the logits, which suits a state whose scale is free."""
+    spacing: float = 0.0
+    """Keep only the worst state in each cell of a grid this fine, so that the beam stays varied."""
+
+    def applies(self, target: Target) -> bool:
+        return target.machine.letters > 1 and (target.steady or not self.spacing)
+
+    def steps(self, target: Target) -> Iterator[None]:
+        machine, stepper = target.machine, target.stepper
+        states, task_states = target.initial, machine.starts
+        grid = Grid(target, self.spacing) if self.spacing else None
+        history: list[tuple[Indices, Indices]] = []
+        seen: set[int] = set()
+        while len(history) < min(target.longest, HISTORY // self.width):
+            most = target.width(CHILDREN * self.width, states)
+            letters, parents = _moves(target, task_states, most)
+            if not len(parents):
                 return
-        marks, distinct = np.unique(_fingerprints(states, task_states), return_index=True)
-        new = np.array([mark not in seen for mark in marks.tolist()])
-        gaps = _gaps(logits, size, machine.observations[task_states], relative=relative)
-        chosen = _ranked(gaps[:, distinct[new]], task_states[distinct[new]])[:width]
-        kept = distinct[new][chosen]
-        seen.update(marks[new][chosen].tolist())
-        history.append((letters[kept], parents[kept]))
-        states, task_states = stepper.take(states, kept), task_states[kept]
+            states = stepper.take(states, parents)
+            batch = target.step(states, task_states[parents], letters, len(history) + 1)
+            states, task_states, logits, size, margins = batch
+            if margins[worst := int(margins.argmin())] <= 0:
+                row, word = _word([*history, (letters, parents)], worst)
+                if target.confirm(row, word, "beam"):
+                    return
+            if grid:
+                order = np.argsort(margins, kind="stable")
+                rows = order[np.unique(grid.slots(batch)[order], return_index=True)[1]]
+            else:
+                marks, rows = np.unique(_fingerprints(target, states, task_states), True)
+                new = np.array([mark not in seen for mark in marks.tolist()])
+                marks, rows = marks[new], rows[new]
+            gaps = _gaps(logits, size, machine.observations[task_states], relative=self.relative)
+            width = min(self.width, max(1, most // min(machine.letters, CHILDREN)))
+            chosen = _ranked(gaps[:, rows], task_states[rows])[:width]
+            target.budget.spend(1.5e-4 + 8e-9 * gaps.size + 8e-8 * gaps[:RIVALS].size)
+            if not grid:
+                seen.update(marks[chosen].tolist())
+            kept = rows[chosen]
+            history.append((letters[kept], parents[kept]))
+            states, task_states = stepper.take(states, kept), task_states[kept]
+            yield
 
 
 def _moves(target: Target, task_states: Indices, most: int) -> tuple[Indices, Indices]:
@@ -89,14 +112,10 @@ def _ranked(gaps: Floats, task_states: Indices) -> Indices:
     return np.argsort(places.reshape(gaps.shape).min(axis=0))
 
 
-def _fingerprints(states: States, task_states: Indices) -> NDArray[np.uint64]:
-    """A hash of each row's task state and real numbers."""
-    if not isinstance(states, np.ndarray):
-        from neuralese.impl.models.states import leaves
-
-        parts = [part.detach().cpu().unsqueeze(-1).flatten(1) for part in leaves(states)]
-        states = np.hstack([part.real.double().numpy() for part in parts]).T
-    bits = np.vstack([states, task_states], dtype=float).view(np.uint64)
+def _fingerprints(target: Target, states: States, task_states: Indices) -> NDArray[np.uint64]:
+    """A hash of each row's task state and numbers."""
+    bits = np.vstack([numbers(states), task_states], dtype=float).view(np.uint64)
+    target.budget.spend(4e-9 * bits.size + 1.5e-7 * len(task_states))
     mixed = (bits ^ bits >> np.uint64(32)) * np.cumprod(np.full(len(bits), ODD))[:, None]
     return np.asarray((mixed ^ mixed >> np.uint64(29)).sum(axis=0))
 

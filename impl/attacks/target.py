@@ -2,19 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from neuralese.impl.graphs.model import Floats, OperatorArrays
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.subject import Subject
-from neuralese.impl.runtime.budget import NEVER, Deadline
-from neuralese.impl.runtime.decisions import expected_codes, margins
-from neuralese.impl.runtime.stepper import States, own_stepper
-from neuralese.impl.runtime.stepping import OperatorStepper
+from neuralese.impl.runtime.batches import row_bytes
+from neuralese.impl.runtime.budget import Budget
+from neuralese.impl.runtime.costs import Costs
+from neuralese.impl.runtime.decisions import margins
+from neuralese.impl.runtime.replay import Decision, Replayer
+from neuralese.impl.runtime.stepper import States, fastest_stepper
 
 LONGEST = 2**21
-CHUNK = 1024
+BATCH_BYTES = 2**24
+STEP_WORK = 0.01
+"""No batch costs more, so that a slow model is still followed to some depth."""
+
+GRACE = 0.3
+"""Seconds past the cap in which a failure that is already predicted may be confirmed."""
 
 
 @dataclass(frozen=True)
@@ -25,80 +34,106 @@ class Break:
     word: Indices
     margins: Floats
     """After each letter."""
+    decision: Decision
     attack: str
 
 
-class Target:
-    """Runs the model as it was given, and only looks for words shorter than the best so far."""
+class Batch(NamedTuple):
+    states: States
+    task_states: Indices
+    logits: Floats
+    size: Floats | float
+    margins: Floats
 
-    def __init__(self, subject: Subject, longest: int | None = None) -> None:
-        self.machine, self.arrays = subject.machine, subject.arrays
-        self.longest = min(longest or LONGEST, LONGEST)
-        self.stepper = own_stepper(subject, self.longest)
-        self.rng = np.random.default_rng(0)
+
+class Attack(Protocol):
+    """A search that hands its failing words to `Target.confirm`."""
+
+    def applies(self, target: "Target") -> bool:
+        """Whether it can run on this model and task."""
+
+    def steps(self, target: "Target") -> Iterator[object]:
+        """Yields after each short piece of work, and ends when it has nothing more to try."""
+
+
+class Target:
+    """Attacks run on the fastest form of the model, for words shorter than the best so far."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        budget: Budget | None = None,
+        longest: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.subject, self.machine, self.budget = subject, subject.machine, budget or Budget()
+        self.longest = self.reach = min(longest or LONGEST, LONGEST)
+        """`reach` is the longest word that may be run, and `longest` the longest worth running."""
+        self.replayer = Replayer(subject, self.longest)
+        self.stepper = fastest_stepper(subject, self.longest)
+        self.costs = Costs(self.stepper)
+        self.rng = np.random.default_rng(seed)
         self.best: Break | None = None
-        self._expected = expected_codes(self.machine)
+        self.depth = self.deepest = 0
+        """Of the latest step, and of any."""
+        self.least_margin = np.inf
+        self._confirming = Budget(seconds=self.budget.seconds + GRACE, meter=self.budget.meter)
+
+    @cached_property
+    def initial(self) -> States:
+        return self.stepper.initial()
+
+    @property
+    def exact(self) -> bool:
+        """Whether the fastest form is the model as it was given."""
+        return type(self.stepper) is type(self.replayer.stepper)
+
+    @cached_property
+    def steady(self) -> bool:
+        """Whether states keep their size, so that those of different depths can share a batch."""
+        states, zero = self.starts(np.array([0]))[0], np.array([0])
+        return row_bytes(self.stepper.step(states, zero)) == row_bytes(states)
 
     def starts(self, rows: Indices) -> tuple[States, Indices]:
-        return self.stepper.take(self.stepper.initial(), rows), self.machine.starts[rows]
+        return self.stepper.take(self.initial, rows), self.machine.starts[rows]
 
-    def margins(self, states: States, task_states: Indices) -> Floats:
-        return self.margins_of(self.stepper.logits(states, 0)[0], task_states)
+    def width(self, wanted: int, states: States | None = None) -> int:
+        """As many rows as are wanted, or as one step can afford in memory and in work."""
+        states = self.initial if states is None else states
+        size = row_bytes(states) + 8 * len(self.machine.classes)
+        cost = self.costs.at(states)
+        work = max(STEP_WORK, cost.call) / (cost.row + self._judging)
+        return int(max(2, min(wanted, BATCH_BYTES // size, work)))
 
-    def margins_of(self, logits: Floats, task_states: Indices) -> Floats:
-        return margins(logits, self._expected[task_states])
+    def step(self, states: States, task_states: Indices, letters: Indices, depth: int) -> Batch:
+        """Each row after its own letter. `depth` is the length of the longest word that results."""
+        self.depth, rows = depth, len(letters)
+        self.budget.spend(self.costs.at(states).of(rows) + 4e-5 + self._judging * rows)
+        states, task_states = (
+            self.stepper.step(states, letters),
+            self.machine.step(task_states, letters),
+        )
+        logits, size = self.stepper.logits(states, 0)
+        gaps = self.margins(logits, task_states)
+        self.deepest = max(self.deepest, depth)
+        self.least_margin = min(self.least_margin, float(gaps.min()))
+        return Batch(states, task_states, logits, size, gaps)
 
-    def entry_errors(self) -> int:
-        return int(np.count_nonzero(self.margins(self.stepper.initial(), self.machine.starts) <= 0))
+    def margins(self, logits: Floats, task_states: Indices) -> Floats:
+        return margins(logits, self.replayer.expected[task_states])
 
-    def confirm(self, row: int, word: Indices, attack: str, deadline: Deadline = NEVER) -> bool:
-        """Replay a word, and keep it up to its first wrong decision if that is the earliest yet."""
-        word, trace = word[: self.longest], []
-        state = int(self.machine.starts[row])
-        for letters, logits in self._replay(row, word):
-            task_states = []
-            for letter in letters.tolist():
-                state = self.machine.transitions.item(letter, state) if state >= 0 else state
-                task_states.append(state)
-            trace.append(self.margins_of(logits, np.array(task_states)))
-            if (trace[-1] <= 0).any():
-                gaps = np.concatenate(trace)
-                self.longest = int(np.argmax(gaps <= 0))
-                kept = slice(self.longest + 1)
-                self.best = Break(row, word[kept], gaps[kept], attack)
-                return True
-            if deadline.passed:
-                break
-        return False
+    def replay(self, row: int, word: Indices, attack: str) -> Break | None:
+        """The word up to its first wrong decision on the model as it was given, if there is one."""
+        self.depth = len(word)
+        failure = self.replayer.first_failure(row, word, self._confirming)
+        return failure and Break(row, word[: len(failure[0])], *failure, attack)
 
-    def _replay(self, row: int, word: Indices) -> Iterator[tuple[Indices, Floats]]:
-        """Pieces of the word, each with the logits after each of its letters."""
-        state = self.starts(np.array([row]))[0]
-        for first in range(0, len(word), CHUNK):
-            letters = word[first : first + CHUNK]
-            if isinstance(self.stepper, OperatorStepper) and is_linear(self.stepper.arrays):
-                states = _orbit(self.stepper.arrays, state[:, 0], letters).T
-                state = states[:, -1:]
-                yield letters, self.stepper.logits(states, 0)[0]
-                continue
-            columns = []
-            for letter in letters[:, None]:
-                state = self.stepper.step(state, letter)
-                columns.append(self.stepper.logits(state, 0)[0].copy())
-            yield letters, np.hstack(columns)
+    def confirm(self, row: int, word: Indices, attack: str) -> bool:
+        """Replay a word, and keep it if it fails earlier than any so far."""
+        if found := self.replay(row, word[: self.longest], attack):
+            self.best, self.longest = found, len(found.word) - 1
+        return found is not None
 
-
-def is_linear(model: OperatorArrays) -> bool:
-    return model.dynamics in ("linear", "projective")
-
-
-def _orbit(model: OperatorArrays, state: Floats, letters: Indices) -> Floats:
-    """One row's states in the model's dtype, without the overhead of a batch at each step."""
-    states = np.empty((len(letters), model.dimension), model.dtype)
-    distinct, order = np.unique(letters, return_inverse=True)
-    matrices, projective = list(model.matrices(distinct)), model.dynamics == "projective"
-    for index, after in zip(order.tolist(), states, strict=True):
-        state = matrices[index].dot(state, out=after)
-        if projective:
-            state /= np.sqrt(state.dot(state))
-    return states
+    @property
+    def _judging(self) -> float:
+        return 3e-8 + 2e-9 * len(self.machine.classes)

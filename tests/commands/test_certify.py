@@ -11,9 +11,6 @@ from neuralese.impl.models.arrays import torch_model
 from tests import planted
 from tests.planted import D4, constant_task
 
-AMPLE = 300
-"""A budget that no search here needs, so that a busy machine gives the same results."""
-
 
 @pytest.fixture
 def saved(tmp_path):
@@ -27,7 +24,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize("dynamics", ["linear", "projective", "retract"])
 def test_a_compiled_model_is_proved_and_checked(cli, saved, tmp_path, dynamics):
     model, out = saved(planted.compiled(dynamics)), tmp_path / "proof.json"
-    ran = cli("certify", *model, "--out", out, "--budget", AMPLE, "--json")
+    ran = cli("certify", *model, "--out", out, "--json")
     assert ran.status == 0
     assert [ran.json[key] for key in ("proved_depth", "entry_errors", "witness")] == [
         "all",
@@ -43,38 +40,38 @@ def test_a_compiled_model_is_proved_and_checked(cli, saved, tmp_path, dynamics):
 
 def test_a_drifting_model_gets_a_tight_bracket(cli, saved, tmp_path):
     arrays, out = planted.conjugated("projective", 0, 0.004, spare=2), tmp_path / "proof.json"
-    ran = cli("certify", *saved(arrays), "--out", out, "--budget", AMPLE, "--json")
+    ran = cli("certify", *saved(arrays), "--out", out, "--json")
     proved, witness = ran.json["proved_depth"], ran.json["witness"]
     assert ran.status == 1
     assert proved < len(witness["word"]) == len(ran.json["margins"]) <= 2.5 * proved
     assert planted.is_wrong(arrays, D4, **witness)
     assert cli("check", out, *saved(arrays), "--json").json["proved_depth"] == proved
-    assert cli("certify", *saved(arrays), "--budget", AMPLE, "--depth", proved).status == 0
+    assert cli("certify", *saved(arrays), "--depth", proved).status == 0
 
 
 def test_a_depth_between_proof_and_witness_is_undecided(cli, saved):
     model = saved(planted.conjugated("projective", 0, 0.003))
-    bracket = cli("certify", *model, "--budget", AMPLE, "--depth", 30, "--json").json
-    ran = cli("certify", *model, "--budget", AMPLE, "--depth", bracket["proved_depth"] + 1)
+    bracket = cli("certify", *model, "--depth", 30, "--json").json
+    ran = cli("certify", *model, "--depth", bracket["proved_depth"] + 1)
     assert ran.status == 3
     assert f"undecided: right on every word of length 1 to {bracket['proved_depth']}" in ran.out
 
 
 def test_an_entry_error_refutes_a_model_that_is_right_ever_after():
     arrays = {"operators": [[[1, 1], [0, 0]]], "readout": np.eye(2), "initial": [[0.0, 1]]}
-    result = neuralese.certify(arrays, constant_task(), dynamics="linear", budget=AMPLE)
+    result = neuralese.certify(arrays, constant_task(), dynamics="linear")
     assert (result.proved_depth, result.entry_errors, result.witness) == ("all", 1, None)
     assert result.exit_status == 1
 
 
 def test_a_trapdoor_in_an_exact_model_closes_the_bracket():
-    result = neuralese.certify(planted.trapdoor("linear"), constant_task(2), budget=AMPLE)
+    result = neuralese.certify(planted.trapdoor("linear"), constant_task(2))
     assert (result.proved_depth, len(result.witness.word)) == (29, 30)
 
 
 def test_a_black_box_is_enumerated_and_gets_no_certificate(tmp_path):
     box, out = torch_model(planted.compiled("linear")), tmp_path / "proof.json"
-    result = neuralese.certify(box, D4, depth=7, out=out, budget=AMPLE)
+    result = neuralese.certify(box, D4, depth=7, out=out)
     assert (result.proved_depth, result.method, result.exit_status) == (7, "enumeration", 0)
     assert not out.exists()
     assert "black box" in result.notes[0]
@@ -84,7 +81,7 @@ def test_a_black_box_is_enumerated_and_gets_no_certificate(tmp_path):
 def test_a_model_is_not_proved_on_its_own_word():
     box = torch_model(planted.trapdoor("linear"))
     box.to_arrays = lambda: planted.compiled("linear", constant_task(2))
-    result = neuralese.certify(box, constant_task(2), depth=4, budget=AMPLE)
+    result = neuralese.certify(box, constant_task(2), depth=4)
     assert (result.proved_depth, result.certified_depth) == (4, 0)
 
 
@@ -93,7 +90,7 @@ def test_a_model_is_not_proved_on_its_own_word():
 def test_a_stock_cell_is_proved_through_its_array_form(cli, tmp_path, kind, layers):
     model = neuralese.from_recurrent(*planted.parity_cell(kind, layers))
     out, file = tmp_path / "proof.json", tmp_path / "cell.safetensors"
-    result = neuralese.certify(model, "parity", out=out, budget=3)
+    result = neuralese.certify(model, "parity", out=out)
     assert (result.proved_depth, result.exit_status) == ("all", 0)
     assert neuralese.check(out, model, "parity").valid
     assert cli("check", out, file, "--task", "parity", "--dynamics", model.save(file)).status == 0
@@ -101,7 +98,7 @@ def test_a_stock_cell_is_proved_through_its_array_form(cli, tmp_path, kind, laye
 
 def test_a_finite_depth_of_a_cell_gets_a_certificate(tmp_path):
     model = neuralese.from_recurrent(*planted.parity_cell(torch.nn.GRU))
-    neuralese.certify(model, "parity", depth=6, out=tmp_path / "proof.json", budget=AMPLE)
+    neuralese.certify(model, "parity", depth=6, out=tmp_path / "proof.json")
     assert neuralese.check(tmp_path / "proof.json", model, "parity").proved_depth == 6
 
 
@@ -109,7 +106,7 @@ def test_every_permutation_is_proved_from_its_entries():
     entries = np.einsum("sc,tr->strc", np.eye(5), np.eye(5))
     noisy = 3 * entries + 0.02 * np.random.default_rng(0).normal(size=entries.shape)
     model = planted.build("tanh", entries=noisy, readout=np.eye(5), initial=2 * np.eye(5) - 1)
-    result = neuralese.certify(model, load_task("permutations-5"), budget=AMPLE)
+    result = neuralese.certify(model, load_task("permutations-5"))
     assert (result.proved_depth, result.method) == ("all", "closure")
 
 
@@ -137,7 +134,7 @@ def test_only_a_certificate_is_overwritten(cli, saved):
 
 def test_a_certificate_may_be_reformatted_but_not_edited(cli, saved, tmp_path):
     model, out = saved(planted.compiled("linear")), tmp_path / "proof.json"
-    cli("certify", *model, "--out", out, "--budget", AMPLE)
+    cli("certify", *model, "--out", out)
     content = json.loads(out.read_text())
     tidy = json.dumps(content, indent=2, sort_keys=True).replace("\n", "\r\n")
     texts = {

@@ -1,7 +1,8 @@
 """The exhaustive audit: plan it, refuse it or run it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -49,8 +50,12 @@ def audit_surface(
     by_start: bool = False,
     budget: float = DEFAULT_BUDGET,
     scheduler: str | None = None,
+    watch: Callable[[float], object] | None = None,
 ) -> Surface:
-    """Decide every history up to `history` followed by every suffix up to `horizon`."""
+    """Decide every history up to `history` followed by every suffix up to `horizon`.
+
+    `watch` is told of words as they are decided, in place of a progress bar. It may raise to stop.
+    """
     _require_request(history, horizon, estimands, budget)
     machine, history, horizon = subject.machine, int(history), int(horizon)
     stepper = (fastest_stepper if origin is None else own_stepper)(subject, history + horizon)
@@ -76,7 +81,8 @@ def audit_surface(
         elif cut is not None:
             walk.handover = shortcut(walk, cut)
         keep_freed_memory()
-        with progress("audit", sum(words), "words") as walk.advance:
+        shown = nullcontext(watch) if watch else progress("audit", sum(words), "words")
+        with shown as walk.advance:
             walk.run(roots)
         ranges = {}
         if softs:

@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Literal
 
 from neuralese.commands.text import View, about_lines, order_lines, right_through
-from neuralese.impl.attacks.target import Target
-from neuralese.impl.machines.load import TaskLike
-from neuralese.impl.models.provable import provable_arrays
+from neuralese.impl.attacks.target import Break
+from neuralese.impl.machines.load import Labels, TaskLike
+from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import ModelLike, load_subject
-from neuralese.impl.provers.bracket import Bracket
+from neuralese.impl.provers.bracket import Bracket, bracket
 from neuralese.impl.provers.writing import require_writable, write_certificate
-from neuralese.impl.runtime.budget import Deadline
-from neuralese.spec.brackets import DEFAULT_BUDGET, CertifyResult
+from neuralese.impl.runtime.budget import Budget
+from neuralese.spec.brackets import MAX_WITNESSES, CertifyResult, Search
 from neuralese.spec.errors import InputError
-from neuralese.spec.witness import Witness
+from neuralese.spec.witness import LabelledWitness, Witness
 
 TRACED_LETTERS = 10_000
 SHOWN_LETTERS = 400
+SHOWN_WITNESSES = 10
+CUT = "The budget cut the search short, so another run may give another bracket."
 
 
 def certify(
@@ -27,73 +29,126 @@ def certify(
     task: TaskLike,
     *,
     dynamics: str | None = None,
-    budget: float = DEFAULT_BUDGET,
+    budget: float | None = None,
     depth: int | None = None,
     out: str | os.PathLike[str] | None = None,
+    witnesses: int = 1,
+    seed: int = 0,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
     device: str | None = None,
 ) -> CertifyResult:
     """Prove a model right at every depth, or find a word on which it is wrong.
 
     Args:
-        budget: Seconds to search for, once the model is loaded.
+        budget: A cap in seconds, once the model is loaded. Above 8, it also buys a longer search.
         depth: Ask only about words up to this length, rather than all words.
         out: Where to write the certificate, if there is one. Only a certificate is ever replaced.
+        witnesses: Return up to this many failing words, as unlike as can be found.
+        seed: The same seed gives the same result, unless the budget cuts the search.
     """
-    if not 0 < budget < math.inf:
-        raise InputError(f"the budget must be a positive number of seconds, not {budget}")
-    if depth is not None and (not isinstance(depth, int) or isinstance(depth, bool) or depth < 1):
-        raise InputError(f"the depth must be a whole number of letters, 1 or more, not {depth!r}")
+    Budget.of(budget)
+    require_whole("the depth", 1 if depth is None else depth, 1)
+    require_whole("the number of witnesses", witnesses, 1, MAX_WITNESSES)
+    require_whole("the seed", seed, 0)
     if out is not None:
         require_writable(Path(out))
     subject = load_subject(
-        model, task, dynamics=dynamics, device=device, letters=letters, classes=classes
+        model,
+        task,
+        dynamics=dynamics,
+        device=device,
+        letters=letters,
+        classes=classes,
+        start=start,
+        labels=labels,
     )
-    bracket = Bracket(subject, provable_arrays(subject), Target(subject, depth), depth or math.inf)
-    bracket.close(Deadline.after(budget), certificate_wanted=out is not None)
-    if out is None:
-        return _result(bracket, depth, None)
-    if bracket.certificate is not None:
-        write_certificate(bracket.certificate, Path(out))
-        return _result(bracket, depth, os.fspath(out))
-    why = "a black box gets none" if bracket.arrays is None else "none was found"
-    bracket.notes.append(f"No certificate was written to {out}: {why}.")
-    return _result(bracket, depth, None)
+    found = bracket(
+        subject,
+        Budget.of(budget),
+        depth=depth,
+        seed=seed,
+        certificate_wanted=out is not None,
+        witnesses=witnesses,
+    )
+    file = None
+    if out is not None and found.certificate is not None:
+        write_certificate(found.certificate, Path(file := os.fspath(out)))
+    elif out is not None:
+        why = "a black box gets none" if found.arrays is None else "none was found"
+        found.notes.append(f"No certificate was written to {out}: {why}.")
+    if 0 < len(found.witnesses) < witnesses:
+        found.notes.append(f"Only {len(found.witnesses):,} of {witnesses:,} witnesses were found.")
+    if found.cut:
+        found.notes.append(CUT)
+    return _result(found, depth, seed, file)
 
 
-def _result(bracket: Bracket, depth: int | None, file: str | None) -> CertifyResult:
-    machine, found, certificate = bracket.subject.machine, bracket.target.best, bracket.certificate
-    entry_errors = bracket.target.entry_errors()
+def require_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
+        span = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number, {span}, not {value!r}")
+
+
+def _result(found: Bracket, depth: int | None, seed: int, file: str | None) -> CertifyResult:
+    machine, best, certificate = found.subject.machine, found.witness, found.certificate
+    entry_errors = sum(entry.margin <= 0 for entry in found.target.replayer.entries())
     verdict: Literal["proved", "refuted", "undecided"] = "undecided"
-    if found or entry_errors:
+    if best or entry_errors:
         verdict = "refuted"
-    elif bracket.closed:
+    elif found.closed:
         verdict = "proved"
     certified = certificate.proved_depth if certificate else 0
     proved, method = certified, certificate.proof.method if certificate else None
-    enumerated = bracket.enumerated > bracket.certified
-    witness, margins = None, []
-    if found:
-        witness = Witness(
-            start=int(machine.starts[found.row]), word=machine.spell(found.word.tolist())
-        )
-        margins = found.margins[-TRACED_LETTERS:].tolist()
+    enumerated = found.enumerated > found.certified
+    witnesses = tuple(labelled(machine, failure) for failure in found.witnesses)
+    margins = best.margins[-TRACED_LETTERS:].tolist() if best else []
+    plain = witnesses[0].model_dump(include=set(Witness.model_fields)) if witnesses else None
     return CertifyResult(
-        subject=bracket.subject.about,
+        subject=found.subject.about,
         verdict=verdict,
-        proved_depth=bracket.enumerated if enumerated else proved,
+        proved_depth=found.enumerated if enumerated else proved,
         entry_errors=entry_errors,
-        witness=witness,
+        witness=Witness(**plain) if plain else None,
         margins=tuple(margin if math.isfinite(margin) else None for margin in margins),
-        attack=found.attack if found else None,
+        attack=best.attack if best else None,
         method="enumeration" if enumerated else method,
         certified_depth=certified,
         certificate=file,
         depth=depth,
-        notes=tuple(bracket.notes),
+        notes=tuple(found.notes),
         letters=machine.alphabet,
         classes=machine.classes,
+        witnesses=witnesses,
+        search=_search(found),
+        seed=seed,
+        cut=found.cut,
+    )
+
+
+def labelled(machine: Machine, failure: Break) -> LabelledWitness:
+    start = int(machine.starts[failure.row])
+    assert failure.decision.expected is not None
+    return LabelledWitness(
+        start=start,
+        start_name=machine.state_name(start),
+        word=machine.spell(failure.word.tolist()),
+        expected=failure.decision.expected,
+        decided=failure.decision.decided,
+    )
+
+
+def _search(found: Bracket) -> Search | None:
+    target, novelty = found.target, found.campaign.novelty
+    if not target.deepest:
+        return None
+    return Search(
+        deepest=target.deepest,
+        least_margin=target.least_margin if math.isfinite(target.least_margin) else None,
+        cells=novelty.counts[-1] if novelty.counts else 0,
+        growing=novelty.growing if novelty.counts else None,
     )
 
 
@@ -104,20 +159,41 @@ def view(result: CertifyResult) -> View:
     if result.witness:
         parts.append(f"wrong on a word of length {len(result.witness.word):,} ({result.attack})")
     elif result.verdict == "undecided":
-        parts.append("no failure found within the budget")
+        parts.append("no failure found")
     yield f"{result.verdict}: {'; '.join(parts)}"
     if result.entry_errors:
         yield f"entry errors (starts that are wrong before any letter): {result.entry_errors:,}"
     if result.witness:
-        yield f"witness: from state {result.witness.start}, {_spelled(result.witness.word)}"
+        yield f"witness: from state {result.witness.shown_start}, {spelled(result.witness.word)}"
         last = result.margins[-1]
         yield "a logit is not finite" if last is None else f"margin at its end: {last:.3g}"
+    if result.witnesses:
+        yield outcome(result.witnesses[0])
+    if others := result.witnesses[1:]:
+        yield f"other witnesses: {len(others):,} (--json gives them all)"
+        for other in others[:SHOWN_WITNESSES]:
+            yield f"  from state {other.shown_start}, {spelled(other.word)}: {outcome(other)}"
+    if result.search and not result.witness and result.verdict != "proved":
+        yield from _search_lines(result.search)
     if result.certificate:
         yield f"certificate: {result.certificate} ({right_through(result.certified_depth)})"
     yield from result.notes
 
 
-def _spelled(word: Sequence[str]) -> str:
+def _search_lines(search: Search) -> View:
+    least = "" if search.least_margin is None else f"; least margin {search.least_margin:.3g}"
+    yield f"attacks: words of up to {search.deepest:,} letters{least}"
+    if search.growing is not None:
+        state = "was still finding new ones" if search.growing else "had stopped finding new ones"
+        yield f"the search reached {search.cells:,} unlike states, and {state}"
+
+
+def outcome(witness: LabelledWitness) -> str:
+    decided = "a tie or non-finite logits" if witness.decided is None else witness.decided
+    return f"expected {witness.expected}, got {decided}"
+
+
+def spelled(word: Sequence[str]) -> str:
     """A long word is shown as a power if it is one, and else cut short."""
     if len(word) <= SHOWN_LETTERS:
         return " ".join(word)
