@@ -22,9 +22,11 @@ class Finding(Schema):
     about: str
     dropped: str | None = None
     """The qualification left out. The statement is then false, and should be `refuted`."""
+    comparison: str | None = None
+    """The name of the comparison, if functions were held to their definitions."""
     status: Status
     strength: str
-    """Proved for all sizes, proved up to size n, no counterexample in n cases, or why not."""
+    """The inputs for which `about` is proved, the cases that were searched, or what went wrong."""
     code: Code = "shipped"
     """Whether the library's own functions ran, or a restatement of them for the solver."""
     cases: int | None = None
@@ -53,6 +55,8 @@ class Counterexample(Schema):
     claim: ClaimId
     dropped: str | None
     case: JsonValue
+    comparison: str | None = None
+    """The comparison that the case broke, if it was not the claim itself."""
 
 
 class Hunt(Result):

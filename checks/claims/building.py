@@ -1,6 +1,7 @@
 """Strategies and a reference rank that the claims share. None of it uses the library under test."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from hypothesis import strategies as st
@@ -52,6 +53,57 @@ def charts(draw: st.DrawFn, size: int) -> tuple[Matrix, Matrix]:
             forward[row] += amount * forward[column]
             backward[:, column] -= amount * backward[:, row]
     return forward, backward
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A switched linear system with no premise on it, more rows of its width, and a word."""
+
+    operators: list[Rows]
+    readout: Rows
+    rows: Rows
+    word: list[int]
+
+
+@st.composite
+def linear_systems(draw: st.DrawFn) -> Linear:
+    """The rows hide a subspace, which one letter or the readout may expose. Charts may be skew."""
+    size, letters = draw(st.sampled_from([3, 4, 2])), draw(st.sampled_from([2, 1, 3]))
+    seen = size - draw(st.integers(1, size - 1))
+    operators = draw(integers(letters, size, size))
+    readout, rows = draw(integers(2, size)), draw(integers(seen + draw(st.integers(0, 1)), size))
+    rows[range(seen), range(seen)] += 4
+    readout[0, 0] += 1
+    operators[:, :seen, seen:] = readout[:, seen:] = rows[:, seen:] = 0
+    exposing = draw(st.sampled_from([operators[-1], None, readout, operators[0], None]))
+    if exposing is not None:
+        exposing[0, -1] = 1
+    plain = np.eye(size, dtype=object)
+    chart, inverse = draw(charts(size) | st.just((plain, plain)))
+    parts = inverse @ operators @ chart, readout @ chart, rows @ chart
+    return Linear(*(part.tolist() for part in parts), word=draw(words(letters)))
+
+
+@dataclass(frozen=True)
+class Logits:
+    values: list[float]
+    dtype: Literal["float32", "float64"]
+    label: int
+
+    @property
+    def array(self) -> np.ndarray[Any, np.dtype[Any]]:
+        return np.array(self.values, self.dtype)
+
+
+@st.composite
+def close_logits(draw: st.DrawFn) -> Logits:
+    """Logits that tie, lie a few floats apart, or lie far apart."""
+    dtype: Literal["float32", "float64"] = draw(st.sampled_from(["float32", "float64"]))
+    base = draw(st.sampled_from([1.0, 0.0, -3.0, 2.0**20]))
+    unit = draw(st.sampled_from([1, 2 * float(np.finfo(dtype).eps) * (abs(base) or 1)]))
+    levels = draw(st.lists(st.sampled_from([0, 1, -1, 2, 5, 9]), min_size=2, max_size=4))
+    values = np.array([base + unit * level for level in levels], dtype)
+    return Logits(values.tolist(), dtype, draw(st.integers(0, len(levels) - 1)))
 
 
 def reference_rank(*blocks: object) -> int:

@@ -1,17 +1,26 @@
 """The fixed, seeded check of one claim that `verify` runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from random import Random
 from typing import Any
 
 from neuralese.checks.claims.claim import Claim
-from neuralese.checks.claims.search import Search, replay, scratch_storage
+from neuralese.checks.claims.search import (
+    Question,
+    Search,
+    of_claim,
+    of_comparison,
+    replay,
+    scratch_storage,
+)
 from neuralese.checks.claims.store import BUNDLED, read_store
 from neuralese.spec.errors import InputError
 from neuralese.spec.proofs import CLAIM_IDS, ClaimCheck, ClaimId, Finding, Status, worst
 
 CASES = 150
+COMPARED = 100
 CASES_TO_REFUTE = 2000
 
 
@@ -29,27 +38,37 @@ def load_claim(name: ClaimId) -> Claim[Any]:
 
 
 def check_claim(name: str) -> ClaimCheck:
-    """Search the claim, prove it, and refute it without each qualification, afresh and by replay.
-
-    Every limit counts cases or solver steps, and nothing is written to the current folder.
-    """
+    """Run every part of a claim's check. Each limit counts cases or solver steps, never time."""
     known = claim_id(name)
-    claim = load_claim(known)
-    evidence = []
+    return conclude(known, [part() for part in parts(known).values()])
+
+
+def parts(name: ClaimId, *, shrink: bool = True) -> dict[str, Callable[[], Finding]]:
+    """The searches and the lemmas, and for each qualification a fresh and a stored refutation."""
+    claim = load_claim(name)
+    found: dict[str, Callable[[], Finding]] = {
+        "claim": partial(_searched, of_claim(claim), CASES, shrink)
+    }
+    for comparison in claim.comparisons:
+        found[comparison.name] = partial(_searched, of_comparison(comparison), COMPARED, shrink)
+    for dropped in claim.qualifications:
+        found[dropped] = partial(_searched, of_claim(claim, dropped), CASES_TO_REFUTE, False)
+    found |= {proof.about: proof.run for proof in claim.proofs}
+    stored = [case for case in read_store(BUNDLED) if case.claim == name]
+    found |= {f"stored {n}": partial(replay, claim, case) for n, case in enumerate(stored)}
+    for lacking in sorted(claim.qualifications.keys() - {case.dropped for case in stored}):
+        lost = of_claim(claim, lacking).finding
+        found[f"stored {lacking}"] = partial(
+            lost, method="replay", status="undecided", strength="lost"
+        )
+    return found
+
+
+def _searched(question: Question[Any], cases: int, shrink: bool) -> Finding:
+    search = Search(question)
     with scratch_storage():
-        for dropped in (None, *claim.qualifications):
-            search = Search(claim, dropped)
-            search.run(CASES_TO_REFUTE if dropped else CASES, Random(0), shrink=not dropped)
-            evidence.append(search.finding())
-    evidence += [proof.run() for proof in claim.proofs]
-    stored = [case for case in read_store(BUNDLED) if case.claim == known]
-    evidence += [replay(claim, case) for case in stored]
-    evidence += [
-        Finding(method="replay", about=about, dropped=lacking, status="undecided", strength="lost")
-        for lacking, about in claim.qualifications.items()
-        if all(case.dropped != lacking for case in stored)
-    ]
-    return conclude(known, evidence)
+        search.run(cases, Random(0), shrink=shrink)
+    return search.finding()
 
 
 def conclude(name: ClaimId, evidence: Sequence[Finding]) -> ClaimCheck:
@@ -74,13 +93,21 @@ def _bearing(finding: Finding) -> Status:
 
 
 def _strengths(evidence: Sequence[Finding]) -> str:
-    tools: dict[str, dict[str, None]] = {}
-    for finding in evidence:
-        if finding.dropped is None and finding.method != "replay":
-            note = finding.method + (", restated" if finding.code == "restatement" else "")
-            if finding.method == "hypothesis":
-                note = f"{finding.nontrivial:,} non-trivial"
-            tools.setdefault(finding.strength, {})[note] = None
-    parts = [f"{strength} ({'; '.join(notes)})" for strength, notes in tools.items()]
+    """What was run, and no more: a lemma is named with the inputs that it covers."""
+    full = [finding for finding in evidence if finding.dropped is None]
+    searches = [finding for finding in full if finding.method == "hypothesis"]
+    cases = sum(finding.cases or 0 for finding in searches)
     variants = len({finding.dropped for finding in evidence} - {None})
-    return ", ".join([*parts, f"{variants} false variant{'s' * (variants != 1)} refuted"])
+    lemmas = (
+        f"{finding.method}{' (restated)' * (finding.code == 'restatement')}: {finding.about}, "
+        f"{finding.strength}"
+        for finding in full
+        if finding.method not in ("hypothesis", "replay")
+    )
+    return "; ".join(
+        [
+            f"no counterexample in {cases:,} cases of {len(searches)} searches",
+            f"{variants} false variant{'s' * (variants != 1)} refuted",
+            *lemmas,
+        ]
+    )

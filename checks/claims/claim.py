@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
+from neuralese.checks.claims.comparison import Comparison
 from neuralese.checks.claims.solvers import Proof
 
 Case = TypeVar("Case")
@@ -30,4 +31,6 @@ class Claim(Generic[Case]):
     concludes: Callable[[Case], bool]
     nontrivial: Callable[[Case], bool]
     """Whether a fault could have shown on this case."""
+    comparisons: Sequence[Comparison[Any]]
+    """The functions that rest on the claim, each against its definition, premises met or not."""
     proofs: Sequence[Proof]

@@ -5,9 +5,18 @@ import time
 from collections.abc import Sequence
 from itertools import count
 from random import Random
+from typing import Any
 
 from neuralese.checks.claims.check import conclude, load_claim
-from neuralese.checks.claims.search import Search, parse, replay, scratch_storage
+from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.search import (
+    Search,
+    of_claim,
+    of_comparison,
+    of_stored,
+    replay,
+    scratch_storage,
+)
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
 from neuralese.spec.proofs import ClaimCheck, ClaimId, Counterexample, Finding
@@ -35,17 +44,15 @@ def dropping(names: Sequence[ClaimId], typed: str) -> tuple[ClaimId, str]:
 def check_store(stored: Sequence[Counterexample]) -> None:
     """Refuse a store that could not be replayed, before any time is spent."""
     for case in stored:
-        claim = load_claim(case.claim)
-        if case.dropped is not None and case.dropped not in claim.qualifications:
-            raise InputError(f"a stored case drops {case.dropped!r}, which {case.claim} lacks")
-        parse(claim, case.case)
+        of_stored(load_claim(case.claim), case).parse(case.case)
 
 
 def search_for(
     names: Sequence[ClaimId], dropped: str | None, seconds: float, seed: int
-) -> dict[ClaimId, Finding]:
-    """Search in turns until time is up or each is refuted. Every claim gets at least one turn."""
-    searches = {name: Search(load_claim(name), dropped) for name in names}
+) -> dict[ClaimId, list[Finding]]:
+    """Search in turns until time is up or each is refuted. Every search gets at least one turn."""
+    by_claim = {name: _searches(load_claim(name), dropped) for name in names}
+    searches = [search for these in by_claim.values() for search in these]
     random, deadline = Random(seed), time.monotonic() + seconds
 
     def seconds_left() -> int:
@@ -54,7 +61,7 @@ def search_for(
     shown = math.ceil(seconds)
     with scratch_storage(), progress("hunting", shown, "s") as advance:
         for turn in count():
-            open_searches = [search for search in searches.values() if search.found is None]
+            open_searches = [search for search in searches if search.found is None]
             if not seconds_left():
                 open_searches = [s for s in open_searches if s.vacuous and turn < TURNS_IF_VACUOUS]
             if not open_searches:
@@ -63,17 +70,22 @@ def search_for(
                 if seconds_left() or search.vacuous:
                     search.run(CASES_PER_TURN if turn else FIRST_TURN, random, shrink=True)
                     advance(shown - (shown := seconds_left()))
-    return {name: search.finding() for name, search in searches.items()}
+    return {name: [search.finding() for search in these] for name, these in by_claim.items()}
+
+
+def _searches(claim: Claim[Any], dropped: str | None) -> list[Search[Any]]:
+    comparisons = () if dropped else claim.comparisons
+    return [Search(of_claim(claim, dropped)), *(Search(of_comparison(c)) for c in comparisons)]
 
 
 def review(
-    name: ClaimId, searched: Finding, stored: Sequence[Counterexample], *, proofs: bool
+    name: ClaimId, searched: Sequence[Finding], stored: Sequence[Counterexample], *, proofs: bool
 ) -> ClaimCheck:
-    """A search beside the stored cases, as a verdict on the statement that was searched."""
+    """The searches beside the stored cases, as a verdict on the statement that was searched."""
     claim = load_claim(name)
-    dropped = searched.dropped
+    dropped = searched[0].dropped
     cases = [case for case in stored if case.claim == name and dropped in (None, case.dropped)]
-    evidence = [searched, *(replay(claim, case) for case in cases)]
+    evidence = [*searched, *(replay(claim, case) for case in cases)]
     if dropped is None:
         return conclude(name, [*evidence, *(proof.run() for proof in claim.proofs if proofs)])
     refuted = any(finding.status == "refuted" for finding in evidence)
@@ -81,6 +93,6 @@ def review(
         claim=name,
         statement=f"{claim.statement} But here {claim.qualifications[dropped]}.",
         status="refuted" if refuted else "undecided",
-        summary=f"without {dropped}: {'counterexample found' if refuted else searched.strength}",
+        summary=f"without {dropped}: {'counterexample found' if refuted else searched[0].strength}",
         evidence=tuple(evidence),
     )

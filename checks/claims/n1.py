@@ -1,14 +1,21 @@
 """N1: one-step compatibility on a forward-invariant domain preserves every future observation."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from typing import get_args
 
 import z3
 from hypothesis import strategies as st
 
 from neuralese.checks.claims.building import Rows, indices, lists, words
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
-from neuralese.impl.semantics.realisation import Realisation
+from neuralese.impl.semantics.realisation import Condition, Realisation
 from neuralese.impl.semantics.system import System, table_system
 
 
@@ -53,7 +60,7 @@ def cases(draw: st.DrawFn, dropped: str | None) -> Case:
 
 
 def violated(case: Case) -> dict[str, object]:
-    return {defect.condition: True for defect in case.realisation().defects(case.domain)}
+    return {condition: True for condition, _, _ in broken(case)}
 
 
 def concludes(case: Case) -> bool:
@@ -67,6 +74,40 @@ def concludes(case: Case) -> bool:
         if answers != (case.outputs[state], case.outputs[state]):
             return False
     return True
+
+
+def any_cases() -> st.SearchStrategy[Case]:
+    """Cases that meet the three conditions, or may break one."""
+    return st.sampled_from([*get_args(Condition), None]).flatmap(cases)
+
+
+def broken(case: Case) -> set[tuple[Condition, int, int | None]]:
+    """The one-step failures, read off the tables."""
+    q, found = case.abstraction, set[tuple[Condition, int, int | None]]()
+    for state in case.domain:
+        if case.outputs[state] != case.semantic_outputs[q[state]]:
+            found.add(("output-factorisation", state, None))
+        for letter, (row, semantic_row) in enumerate(zip(case.latent, case.semantic, strict=True)):
+            if row[state] not in case.domain:
+                found.add(("forward-invariance", state, letter))
+            if q[row[state]] != semantic_row[q[state]]:
+                found.add(("operation-compatibility", state, letter))
+    return found
+
+
+@comparing("`defects` lists every failure and no other", Case, any_cases(), "sound", "broken")
+def defects(case: Case) -> str:
+    realisation, wanted = case.realisation(), broken(case)
+    expect("`defects`", set(map(astuple, realisation.defects(case.domain))) == wanted)
+    latent, (row, *_) = realisation.latent, case.latent
+    longer = table_system([row, *case.latent], case.outputs)
+    expect_refusal("a mismatch of letters", lambda: replace(realisation, latent=longer))
+    expect_refusal("an unknown letter", lambda: latent.step(0, len(case.latent)))
+    expect_refusal(
+        "a table that leaves its states",
+        *(partial(table_system, [row[1:] + end], case.outputs) for end in ([], [-1], [len(row)])),
+    )
+    return "broken" if wanted else "sound"
 
 
 def induction_step() -> Theorem:
@@ -133,8 +174,11 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: len(case.word) > 1,
+    comparisons=[defects],
     proofs=[
-        Z3Proof(about="the induction step on the word", theorem=induction_step),
-        CrossHairProof(about="one letter applied twice", size=2, contract=contract),
+        Z3Proof(
+            about="the induction step", covers="for any states and maps", theorem=induction_step
+        ),
+        CrossHairProof(about="one letter applied twice", covers="for 2 states", contract=contract),
     ],
 )

@@ -1,15 +1,26 @@
 """N2: a longer horizon refines the quotient, and each letter maps Q(L, H+1) to Q(L+1, H)."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from itertools import permutations, product
 
-import z3
 from hypothesis import strategies as st
+from pydantic import PositiveInt
 
 from neuralese.checks.claims.building import Depth, Rows, indices, lists
 from neuralese.checks.claims.claim import Claim
-from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
-from neuralese.impl.semantics.surface import Partition, Split, induced_map, surface
-from neuralese.impl.semantics.system import System, table_system
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_equal,
+    expect_refusal,
+)
+from neuralese.checks.claims.solvers import CrossHairProof, Trial
+from neuralese.impl.semantics.closeness import intransitive_triple, quantise, tolerance_chain
+from neuralese.impl.semantics.surface import Partition, Split, induced_map, reachable, surface
+from neuralese.impl.semantics.system import System, swap_system, table_system
 
 
 @dataclass(frozen=True)
@@ -72,25 +83,105 @@ def nontrivial(case: Case) -> bool:
     return 1 < len(source) < len(source.class_of)
 
 
-def diagonal() -> Theorem:
-    """Operation 0 is the letter, and operation 1 stands for any suffix of `length` letters."""
-    states, outputs = z3.DeclareSort("Z"), z3.DeclareSort("Y")
-    operations = [z3.Function(name, states, states) for name in ("F_a", "F_w")]
-    system = System(operations, z3.Function("O", states, outputs))
-    (y, z), (length, source, target) = z3.Consts("y z", states), z3.Ints("length source target")
+@dataclass(frozen=True)
+class Mapped:
+    """A word, and two cells that need not lie on a diagonal."""
 
-    def agree(first: object, second: object, *word: int) -> object:
-        return system.answer(first, word) == system.answer(second, word)
+    cells: Case
+    word: list[int]
 
-    return Theorem(
-        given=[
-            z3.And(length >= 0, length <= target),
-            z3.Implies(length <= source, agree(y, z, 1)),
-            z3.Implies(length + 1 <= source, agree(y, z, 0, 1)),
-        ],
-        needed=[source == target + 1],
-        goal=z3.And(agree(y, z, 1), agree(system.step(y, 0), system.step(z, 0), 1)),
+
+@st.composite
+def any_maps(draw: st.DrawFn) -> Mapped:
+    case = draw(cases(None))
+    horizon, length = draw(st.sampled_from([0, 0, 0, 1])), draw(st.sampled_from([1, 1, 2]))
+    outputs = [(state + output) % 2 for state, output in enumerate(case.outputs)]
+    moved = replace(case, outputs=outputs, source_horizon=horizon, target_horizon=horizon)
+    return Mapped(moved, draw(indices(length, len(case.transitions))))
+
+
+@comparing("`induced_map` splits exactly when no map exists", Mapped, any_maps(), "maps", "splits")
+def maps(mapped: Mapped) -> str:
+    case, word = mapped.cells, mapped.word
+    system, cells = case.cells()
+    source = cells[case.history, case.source_horizon]
+    target = cells[case.history + 1, case.target_horizon]
+    images = {state: target.class_of.get(system.run(state, word)) for state in source.class_of}
+    if None in images.values():
+        alone = Partition({next(state for state in images if images[state] is None): 0})
+        expect_refusal("too short a history", lambda: induced_map(system, alone, target, word))
+        return "escapes"
+    pairs = {(number, images[state]) for state, number in source.class_of.items()}
+    found = induced_map(system, source, target, word)
+    if not isinstance(found, Split):
+        expect("the induced map", set(found.items()) == pairs)
+        return "maps"
+    together = source.class_of[found.first] == source.class_of[found.second]
+    expect("the split", together and images[found.first] != images[found.second])
+    return "splits"
+
+
+@comparing("`reachable`, `signature` and `surface` as defined", Case, cases(None), "merging")
+def walks(case: Case) -> str:
+    system, cells = case.cells()
+    depths, shell, answers = dict[int, int](), case.initial, list[int]()
+    for depth in range(case.history + 1):
+        depths = dict.fromkeys(shell, depth) | depths
+        answers += [case.outputs[state] for state in shell[: len(shell) // len(case.initial)]]
+        shell = [row[state] for state in shell for row in case.transitions]
+    expect("`reachable`", reachable(system, case.initial, case.history) == depths)
+    expect("`signature`", system.signature(case.initial[0], case.history) == tuple(answers))
+    grid = product(range(case.history + 2), range(case.source_horizon + 1))
+    expect("the set of cells", cells.keys() == set(grid))
+    for cell in cells.values():
+        expect_equal("the numbering", [*dict.fromkeys(cell.class_of.values())], range(len(cell)))
+    expect_refusal(
+        "a negative depth",
+        lambda: reachable(system, [0], -1),
+        lambda: surface(system, [0], -1, 1),
+        lambda: surface(system, [0], 1, -1),
+        lambda: system.signature(0, -1),
     )
+    swap = swap_system()
+    expect("the swap", all(swap.signature(bits, 1) == bits for bits in [(0, 1), (1, 0)]))
+    return "merging" if nontrivial(case) else "plain"
+
+
+@dataclass(frozen=True)
+class Points:
+    """Points on a line, and a tolerance, in quarters."""
+
+    points: list[int]
+    tolerance: PositiveInt
+
+
+@comparing(
+    "closeness is no equivalence, and `quantise` is one",
+    Points,
+    st.builds(
+        Points, st.lists(st.integers(-6, 6), min_size=3, max_size=5, unique=True), st.integers(1, 4)
+    ),
+    "transitive",
+    "intransitive",
+)
+def closeness(case: Points) -> str:
+    points, width = [Fraction(point, 4) for point in case.points], Fraction(case.tolerance, 4)
+
+    def close(x: Fraction, y: Fraction) -> bool:
+        return abs(x - y) <= width
+
+    chains = [
+        (x, y, z)
+        for x, y, z in permutations(points, 3)
+        if close(x, y) and close(y, z) and not close(x, z)
+    ]
+    expect("the triple", intransitive_triple(points, close) in (chains or [None]))
+    expect("the chain", tolerance_chain(width) == (0, width * 3 / 4, width * 3 / 2))
+    expect_equal("`quantise`", quantise(points, width), [p // case.tolerance for p in case.points])
+    expect_refusal(
+        "a bad width", *(partial(quantise, points, bad) for bad in (0, -width, math.inf))
+    )
+    return "intransitive" if chains else "transitive"
 
 
 def contract(successors: tuple[int, int, int], outputs: tuple[int, int, int]) -> Trial:
@@ -116,8 +207,12 @@ CLAIM = Claim(
     violated=lambda case: {"source-horizon": case.source_horizon <= case.target_horizon},
     concludes=concludes,
     nontrivial=nontrivial,
+    comparisons=[maps, walks, closeness],
     proofs=[
-        Z3Proof(about="refinement and the diagonal map, on any suffix", theorem=diagonal),
-        CrossHairProof(about="one letter, from horizon 2 to 1", size=3, contract=contract),
+        CrossHairProof(
+            about="equal signatures at horizon 2 stay equal at horizon 1",
+            covers="for 3 states and one letter",
+            contract=contract,
+        ),
     ],
 )

@@ -19,7 +19,9 @@ from neuralese.checks.claims.building import (
     reference_rank,
 )
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.numerical import numerical_ranks, policy, units
 from neuralese.checks.claims.solvers import Theorem, Z3Proof
+from neuralese.checks.claims.subspaces import subspaces
 from neuralese.impl.linear.exact import Subspace
 from neuralese.impl.linear.kernels import observable_kernels
 
@@ -72,7 +74,8 @@ def concludes(case: Case) -> bool:
         shell = np.concatenate(shell @ exact(case.operators))
         rows = np.concatenate([rows, shell])
     drops = sum(before != after for before, after in pairwise(kernels))
-    return drops <= size and all(map(kernels[-1].is_invariant, case.operators))
+    ends_at_repeat = case.stop_at is not None or drops == len(kernels) - 2
+    return ends_at_repeat and drops <= size and all(map(kernels[-1].is_invariant, case.operators))
 
 
 def _is_kernel_of(kernel: Subspace, rows: Matrix) -> bool:
@@ -115,15 +118,6 @@ def repeat_is_final() -> Theorem:
     )
 
 
-def few_drops() -> Theorem:
-    size, drops, before, after = z3.Ints("d drops before after")
-    return Theorem(
-        given=[before + drops <= size, after >= 0],
-        needed=[after < before],
-        goal=z3.And(after + (drops + 1) <= size, drops + 1 <= size),
-    )
-
-
 CLAIM = Claim(
     statement="N_{H+1} = N_H ∩ ⋂ M_a⁻¹N_H. Once two successive kernels are equal they are "
     "invariant and final, after at most d drops.",
@@ -139,9 +133,19 @@ CLAIM = Claim(
     },
     concludes=concludes,
     nontrivial=lambda case: len(case.kernels()) > 2,
+    comparisons=[subspaces, numerical_ranks, units, policy],
     proofs=[
-        Z3Proof(about="the recurrence, by induction", code="restatement", theorem=recurrence),
-        Z3Proof(about="a repeat is final", code="restatement", theorem=repeat_is_final),
-        Z3Proof(about="at most d drops, by induction", code="restatement", theorem=few_drops),
+        Z3Proof(
+            about="the recurrence's induction step",
+            covers="for any maps",
+            code="restatement",
+            theorem=recurrence,
+        ),
+        Z3Proof(
+            about="one repeat gives the next",
+            covers="for any maps",
+            code="restatement",
+            theorem=repeat_is_final,
+        ),
     ],
 )

@@ -1,15 +1,37 @@
 """N4: a linear quotient exists exactly when its kernel is invariant."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import sympy
 from hypothesis import strategies as st
 
-from neuralese.checks.claims.building import Matrix, Rows, charts, exact, integers, reference_rank
+from neuralese.checks.claims.building import (
+    Linear,
+    Matrix,
+    Rows,
+    charts,
+    exact,
+    integers,
+    linear_systems,
+    reference_rank,
+)
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_equal,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import CrossHairProof, Identity, SympyProof, Trial
-from neuralese.impl.linear.intertwining import intertwining_defect, reduced_operator
+from neuralese.impl.linear.exact import pseudoinverse
+from neuralese.impl.linear.intertwining import (
+    discrepancies,
+    error_bound,
+    intertwining_defect,
+    reduced_operator,
+)
 from neuralese.impl.linear.quotients import Obstruction, linear_quotient
 
 
@@ -78,6 +100,57 @@ def _only_if(quotient: Matrix, operator: Matrix) -> bool:
     return _factors(quotient, moved) and np.array_equal(moved, found.operators[0] @ quotient)
 
 
+@comparing(
+    "`linear_quotient` finds every obstruction, and no other",
+    Linear,
+    linear_systems(),
+    "reduced",
+    "moved",
+    "seen",
+)
+def quotients(case: Linear) -> str:
+    quotient, operators, readout = exact(case.rows), exact(case.operators), exact(case.readout)
+    moving = [a for a, moved in enumerate(quotient @ operators) if not _factors(quotient, moved)]
+    found = linear_quotient(case.rows, case.operators, case.readout)
+    if isinstance(found, Obstruction):
+        seer = readout if found.letter is None else quotient @ operators[found.letter]
+        direction = found.direction
+        expect("the obstruction", (seer @ direction).any() and not (quotient @ direction).any())
+        return "seen" if found.letter is None else "moved"
+    expect("a quotient that cannot exist", not moving and _factors(quotient, readout))
+    expect_equal("the reduced operators", found.operators @ quotient, quotient @ operators)
+    expect_equal("the reduced readout", exact(found.readout) @ quotient, readout)
+    expect("uniqueness", found.unique == (reference_rank(quotient) == len(quotient)))
+    return "reduced"
+
+
+@comparing("`discrepancies` and their `error_bound`", Linear, linear_systems(), "exact", "leaking")
+def leakage(case: Linear) -> str:
+    """The bound is held to its recurrence, and the measured errors to the bound, in the ∞-norm."""
+    quotient, operators = exact(case.rows), exact(case.operators)
+    reduced = quotient @ operators @ pseudoinverse(quotient)
+    latent = [exact(range(2, 2 + operators.shape[1]))]
+    semantic = [quotient @ latent[0]]
+    for letter in case.word:
+        latent.append(operators[letter] @ latent[-1])
+        semantic.append(reduced[letter] @ semantic[-1])
+    errors = discrepancies(quotient, operators, reduced, latent[0], case.word)
+    expect_equal("`discrepancies`", errors, exact(latent) @ quotient.T - exact(semantic))
+    gain, defect = (
+        Fraction(np.abs(maps).sum(axis=-1).max())
+        for maps in (reduced, intertwining_defect(quotient, operators, reduced))
+    )
+    sizes = {"gain": gain, "defect": defect, "radius": Fraction(np.abs(latent).max())}
+    wanted = initial = Fraction(case.readout[0][0] ** 2, 3)
+    for steps, error in enumerate(errors):
+        expect("`error_bound`", error_bound(steps, **sizes, initial=initial) == wanted)
+        expect("the bound on an error", np.abs(error).max() <= error_bound(steps, **sizes))
+        wanted = gain * wanted + defect * sizes["radius"]
+    expect("a zero bound", error_bound(2000, gain=2.0, defect=0.0, radius=1.0) == 0)
+    expect_refusal("a negative size", lambda: error_bound(1, **sizes | {"gain": -1 - gain}))
+    return "leaking" if errors.any() else "exact"
+
+
 def criterion() -> Identity:
     """With E(A) = QM − AQ and a right inverse R of Q, three identities give the claim.
 
@@ -125,8 +198,15 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: bool((exact(case.quotient) @ exact(case.operators)).any()),
+    comparisons=[quotients, leakage],
     proofs=[
-        SympyProof(about="the identities behind if, only if and unique", identity=criterion),
-        CrossHairProof(about="existence, for integers and Q = (1, q)", size=2, contract=contract),
+        SympyProof(
+            about="three identities of the reduced operator",
+            covers="in any dimension",
+            identity=criterion,
+        ),
+        CrossHairProof(
+            about="existence", covers="for 2×2 integer operators and Q = (1, q)", contract=contract
+        ),
     ],
 )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import sympy
@@ -9,8 +10,19 @@ from hypothesis import strategies as st
 
 from neuralese.checks.claims.building import Rows, exact, integers
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect_close,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import Identity, SympyProof
-from neuralese.impl.linear.projective import projective_derivative, projective_step
+from neuralese.impl.linear.projective import (
+    normalise,
+    projective_derivative,
+    projective_step,
+    ray_angle,
+    tangent_gain,
+)
 from neuralese.spec.errors import InputError
 
 STEP = 2.0**-20
@@ -57,6 +69,28 @@ def nontrivial(case: Case) -> bool:
     return bool(np.linalg.matrix_rank(np.array(case.operator, float)) > 1)
 
 
+@comparing(
+    "`tangent_gain`, `ray_angle` and `normalise`", Case, cases(None), "stretching", "shrinking"
+)
+def rays(case: Case) -> str:
+    """The gain is measured by turning the ray a little in each direction of a frame."""
+    operator, state = np.array(case.operator, float), np.array(case.state, float)
+    unit, image = state / math.hypot(*state), operator @ state
+    expect_close("`normalise`", normalise([state * 1e200, -state]), [unit, -unit])
+    turns = STEP * np.linalg.svd(unit[None]).Vh[1:]
+    change = projective_step(operator, unit + turns) - projective_step(operator, unit - turns)
+    gain = np.linalg.svd(change / (2 * STEP)).S[0]
+    expect_close("`tangent_gain`", tangent_gain(operator, [state, 3 * state]), [gain] * 2, 1e-5)
+    angle = math.acos(np.clip(unit @ image / math.hypot(*image), -1, 1))
+    angles = ray_angle([state, -state], image)
+    expect_close("`ray_angle`", angles, [angle, math.pi - angle], 1e-7)
+    expect_refusal("a zero state", lambda: normalise([state, 0 * state]))
+    expect_refusal(
+        "a misfit", *(partial(projective_step, m, state) for m in (state, operator[:, 1:]))
+    )
+    return "stretching" if gain > 1 else "shrinking"
+
+
 def shipped_formula() -> Identity:
     """sympy differentiates the shipped step. Smaller sizes are this one with zero entries."""
     operator = sympy.symarray("m", (PROVED_SIZE, PROVED_SIZE), real=True)
@@ -85,8 +119,18 @@ CLAIM = Claim(
     violated=lambda case: {"nonzero-image": not any(case.image())},
     concludes=concludes,
     nontrivial=nontrivial,
+    comparisons=[rays],
     proofs=[
-        SympyProof(about="each directional derivative", code="restatement", identity=normalisation),
-        SympyProof(about="the whole Jacobian", size=PROVED_SIZE, identity=shipped_formula),
+        SympyProof(
+            about="each directional derivative of x/‖x‖",
+            covers="in any dimension",
+            code="restatement",
+            identity=normalisation,
+        ),
+        SympyProof(
+            about="the whole Jacobian",
+            covers=f"up to dimension {PROVED_SIZE}",
+            identity=shipped_formula,
+        ),
     ],
 )

@@ -13,6 +13,11 @@ from pydantic import Field
 
 from neuralese.checks.claims.building import exact
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import Identity, SympyProof, Theorem, Z3Proof
 from neuralese.impl.linear.isometry import isometry_defect
 from neuralese.impl.linear.rotation import (
@@ -86,6 +91,34 @@ def concludes(case: Case) -> bool:
     )
 
 
+@dataclass(frozen=True)
+class Angle:
+    """Any angle, in sixteenths of a turn, halved that many times."""
+
+    sixteenths: int
+    halvings: Steps
+
+
+@comparing(
+    "`first_flip` answers for 0 < ε < π/2 alone",
+    Angle,
+    st.builds(Angle, st.integers(-1, 5), st.sampled_from([0, 0, 1, 2, 3, 60, 300])),
+    "flips",
+    "refused",
+)
+def flips(case: Angle) -> str:
+    turns = Fraction(case.sixteenths, 16 * 2**case.halvings)
+    angle = math.tau * turns
+    if not 0 < 4 * turns < 1:
+        outside = math.nextafter(angle, math.inf) if turns > 0 else angle
+        expect_refusal("the angle", lambda: first_flip_of_turns(turns), lambda: first_flip(outside))
+        return "refused"
+    ratio = sympy.pi.evalf(200) / (2 * sympy.Rational(angle))
+    expect("`first_flip`", first_flip(angle) == int(ratio) + 1)
+    expect("the flip just short of a quarter turn", first_flip(math.pi / 2) == 2)
+    return "flips"
+
+
 def angles_add() -> Identity:
     angle, so_far = sympy.symbols("epsilon theta", real=True)
     operator = planar(sympy.cos(angle), sympy.sin(angle))
@@ -127,8 +160,16 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: 8 * case.numerator < case.denominator,
+    comparisons=[flips],
     proofs=[
-        SympyProof(about="each step keeps the norm and adds ε", identity=angles_add),
-        Z3Proof(about="the step of the first flip", code="restatement", theorem=closed_form),
+        SympyProof(
+            about="one step keeps the norm and adds ε", covers="for any angle", identity=angles_add
+        ),
+        Z3Proof(
+            about="step ⌊π/2ε⌋ + 1 is the first past a quarter turn",
+            covers="for 0 < ε < π/2",
+            code="restatement",
+            theorem=closed_form,
+        ),
     ],
 )

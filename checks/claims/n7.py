@@ -3,15 +3,29 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import z3
 from hypothesis import strategies as st
 
-from neuralese.checks.claims.building import exact, lists
+from neuralese.checks.claims.building import Logits, close_logits, exact, lists
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_close,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
-from neuralese.impl.linear.margins import margin, protects, safe_radius, winner
+from neuralese.impl.linear.margins import (
+    centred,
+    margin,
+    probabilities,
+    protects,
+    safe_radius,
+    winner,
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,47 @@ def nontrivial(case: Case) -> bool:
     return max(case.changes[0]) > case.changes[0][case.leader]
 
 
+@comparing(
+    "margins and radii are neither too large nor too small", Logits, close_logits(), "won", "tied"
+)
+def radii(case: Logits) -> str:
+    logits = case.array
+    values = [Fraction(float(logit)) for logit in logits]
+    second, first = sorted(values)[-2:]
+    best, half = (values.index(first) if first > second else None), (first - second) / 2
+    expect("`winner`", winner(logits) == best)
+    rivals = values[: case.label] + values[case.label + 1 :]
+    expect("`margin`", margin(exact(values), case.label) == values[case.label] - max(rivals))
+    for size in (0 * half, half * 99 / 100, half):
+        expect("`protects`", protects(exact(values), size) == (size < half))
+    spoilt = logits.copy()
+    spoilt[case.label] = np.nan
+    radius, none = safe_radius([logits, spoilt])
+    expect("the radius of a NaN", none == 0)
+    rounding = 2 * np.finfo(logits.dtype).eps * max(abs(first), abs(second))
+    expect("`safe_radius`", 0 <= radius <= half and half - radius <= 1.5 * rounding + 1e-37)
+    if best is not None and radius > 0:
+        push = np.where(np.arange(len(logits)) == best, -1, 1).astype(logits.dtype)
+        expect("the worst safe change", winner(logits + push * np.nextafter(radius, 0)) == best)
+    expect_refusal(
+        "a bad label, size or shape",
+        *(partial(margin, logits, label) for label in (-1, len(logits))),
+        *(partial(safe_radius, bad) for bad in (logits[:1], logits[0], [0, 1])),
+        lambda: protects(logits, -0.5),
+        lambda: winner(logits[:1]),
+    )
+    return "tied" if best is None else "won"
+
+
+@comparing("`centred` and `probabilities` ignore a common shift", Logits, close_logits(), "uneven")
+def soft_readouts(case: Logits) -> str:
+    logits = np.clip(case.array.astype(float), -9, 9)
+    batch, weights = np.stack([logits, logits + 800, logits - 800]), np.exp(logits)
+    expect_close("`centred`", centred(batch), [logits - sum(logits) / len(logits)] * 3)
+    expect_close("`probabilities`", probabilities(batch), [weights / sum(weights)] * 3)
+    return "uneven" if np.ptp(logits) else "even"
+
+
 def any_competitor() -> Theorem:
     best, other, lead, on_best, on_other, size = z3.Reals("best other m on_best on_other size")
     return Theorem(
@@ -115,8 +170,16 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=nontrivial,
+    comparisons=[radii, soft_readouts],
     proofs=[
-        Z3Proof(about="the winner beats any rival", code="restatement", theorem=any_competitor),
-        CrossHairProof(about="all integer logits", size=3, contract=contract),
+        Z3Proof(
+            about="the winner beats one rival",
+            covers="for any real logits",
+            code="restatement",
+            theorem=any_competitor,
+        ),
+        CrossHairProof(
+            about="`protects` keeps the winner", covers="for 3 integer logits", contract=contract
+        ),
     ],
 )

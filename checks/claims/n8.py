@@ -1,6 +1,7 @@
 """N8: M_g = B·P_g·B⁻¹ realises supplied permutations exactly, and preserves G = B⁻ᵀB⁻¹."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import sympy
@@ -11,11 +12,18 @@ from neuralese.checks.claims.building import (
     charts,
     exact,
     indices,
+    integers,
     lists,
     reference_rank,
     words,
 )
 from neuralese.checks.claims.claim import Claim
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_close,
+    expect_refusal,
+)
 from neuralese.checks.claims.solvers import CrossHairProof, Identity, SympyProof, Trial
 from neuralese.impl.linear.anchors import AnchorChart
 from neuralese.impl.linear.exact import pseudoinverse
@@ -71,6 +79,35 @@ def concludes(case: Case) -> bool:
     )
 
 
+@st.composite
+def any_cases(draw: st.DrawFn) -> Case:
+    """Square anchors that may be singular, and actions that may merge them."""
+    case = draw(cases(draw(st.sampled_from([None, None, "permutation"]))))
+    points = len(case.anchors)
+    return replace(
+        case, anchors=draw(st.sampled_from([case.anchors, draw(integers(points, points)).tolist()]))
+    )
+
+
+@comparing("`AnchorChart` compiles exactly what it may", Case, any_cases(), "compiled", "refused")
+def compiling(case: Case) -> str:
+    anchors, broken = exact(case.anchors), violated(case)
+    for given in (anchors, anchors.astype(float)):
+        if broken["invertible-anchors"]:
+            expect_refusal("singular anchors", partial(AnchorChart.of, given))
+            continue
+        chart = AnchorChart.of(given)
+        expect("the chart's type", chart.inverse.dtype == given.dtype)
+        expect_refusal("a misfit", partial(chart.operator, range(len(given) + 1)))
+        for images in case.actions:
+            if len(set(images)) < len(images):
+                expect_refusal("a merge", partial(chart.operator, images))
+            else:
+                expect_close("the operator", chart.operator(images) @ given, given[:, images], 1e-6)
+    expect_refusal("anchors that are not square", partial(AnchorChart.of, anchors[1:]))
+    return "refused" if any(broken.values()) else "compiled"
+
+
 def conjugation() -> Identity:
     """Of a permutation matrix, only Pᵀ = P⁻¹ is used."""
     n = sympy.Symbol("n", integer=True, positive=True)
@@ -115,8 +152,15 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: any(images != sorted(images) for images in case.actions),
+    comparisons=[compiling],
     proofs=[
-        SympyProof(about="anchors, metric and products", identity=conjugation),
-        CrossHairProof(about="the swap, on integer anchors", size=2, contract=contract),
+        SympyProof(
+            about="anchors, metric and a product of two",
+            covers="in any dimension",
+            identity=conjugation,
+        ),
+        CrossHairProof(
+            about="the swap", covers="for integer anchors ((1, b), (c, bc + 1))", contract=contract
+        ),
     ],
 )

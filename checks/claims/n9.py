@@ -6,16 +6,33 @@ on square-summable sequences.
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy
 from hypothesis import strategies as st
 
-from neuralese.checks.claims.building import Matrix, charts, exact, integers, reference_rank
+from neuralese.checks.claims.building import (
+    Linear,
+    Matrix,
+    charts,
+    exact,
+    integers,
+    linear_systems,
+    reference_rank,
+)
 from neuralese.checks.claims.claim import Claim
-from neuralese.checks.claims.solvers import CrossHairProof, Identity, SympyProof, Trial
-from neuralese.impl.linear.exact import pseudoinverse
+from neuralese.checks.claims.comparison import (
+    comparing,
+    expect,
+    expect_close,
+    expect_equal,
+    expect_refusal,
+)
+from neuralese.checks.claims.solvers import Identity, SympyProof
+from neuralese.impl.linear.curved import block_system, curved_example, holonomy
+from neuralese.impl.linear.exact import Subspace, pseudoinverse
 from neuralese.impl.linear.isometry import blocks, isometry_defect, split
 
 Rationals = list[list[Fraction]]
@@ -90,6 +107,46 @@ def nontrivial(case: Case) -> bool:
     return int(np.count_nonzero(exact(case.operator))) > len(case.operator)
 
 
+@comparing("`split` names each block, for any operator", Linear, linear_systems(), "keeps", "leaks")
+def splitting(case: Linear) -> str:
+    """K is the kernel of the case's rows, which therefore span K^⊥."""
+    operator, visible = exact(case.operators).sum(axis=0), exact(case.rows)
+    hidden = np.concatenate([Subspace.kernel(visible).basis, 0 * visible[:1]])
+    parts = split(operator, hidden)
+    expect_equal("the sum of the blocks", sum(parts), operator)
+    for block, ignored, unreached in (
+        (parts.visible, hidden, hidden),
+        (parts.write, hidden, visible),
+        (parts.leak, visible, hidden),
+        (parts.hidden, visible, visible),
+    ):
+        expect("a block", not (block @ ignored.T).any() and not (unreached @ block).any())
+    doubled = np.concatenate([hidden, 2 * hidden]).astype(float)
+    expect_close("the blocks in floats", split(operator.astype(float), doubled), parts, 1e-6)
+    return "leaks" if parts.leak.any() else "keeps"
+
+
+@comparing("`block_system` hides its `holonomy`", Linear, linear_systems(), "curved")
+def curvature(case: Linear) -> str:
+    fibre = exact(case.operators)
+    actions = [[[1, 2, 0], [1, 0, 2]][letter % 2] for letter in range(len(fibre))]
+    operators, readout = block_system(actions, fibre)
+    points, path = [0, 1, 2], np.eye(fibre.shape[1], dtype=object)
+    for letter in case.word:
+        points, path = [actions[letter][point] for point in points], fibre[letter] @ path
+    wanted = np.zeros_like(operators[0])
+    wanted[points, range(3)], wanted[3:, 3:] = 1, path
+    identity = np.eye(len(wanted), dtype=object)
+    expect_equal("`holonomy`", holonomy(operators, case.word), wanted - identity)
+    expect_equal("the readout", readout, identity[:3])
+    expect_refusal("an unknown letter", *(partial(holonomy, fibre, [a]) for a in (-1, len(fibre))))
+    (turn,), observer = curved_example()
+    loop = holonomy([turn], [0, 0])
+    expect("the example", loop.any() and not (observer @ loop).any())
+    expect_equal("the example's norm", turn.T @ turn, np.eye(4))
+    return "curved" if (wanted - identity)[3:].any() else "flat"
+
+
 def equal_norms() -> Identity:
     """‖write‖² = ‖leak‖² in the Frobenius norm, so that one vanishes when the other does.
 
@@ -122,21 +179,6 @@ def _trace(term: Any, letters: dict[Any, str], rules: dict[str, str]) -> Any:
     return coefficient * sympy.Symbol(f"trace({min(rotations, default='')})")
 
 
-def contract(a: int, b: int, c: int, d: int) -> Trial:
-    """
-    post: _.concluded or not _.qualified
-    post: _.concluded
-    post: not _.qualified
-    """
-    operator = exact([[a, b], [c, d]])
-    parts = blocks(operator, exact([[0, 0], [0, 1]]))
-    defects = [*parts.leak.flat, *isometry_defect(operator, exact([[1, 0], [0, 1]])).flat]
-    return Trial(
-        qualified=all(entry == 0 for entry in defects),
-        concluded=all(entry == 0 for entry in parts.write.flat),
-    )
-
-
 CLAIM = Claim(
     statement="A linear isometry U of a finite-dimensional space with U(K) ⊆ K has U(K) = K and "
     "U(K^⊥) = K^⊥, so it is block diagonal in the orthogonal splitting.",
@@ -151,8 +193,12 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=nontrivial,
+    comparisons=[splitting, curvature],
     proofs=[
-        SympyProof(about="the two off-diagonal blocks have equal norms", identity=equal_norms),
-        CrossHairProof(about="integer operators, with K an axis", size=2, contract=contract),
+        SympyProof(
+            about="the trace lemma ‖write‖ = ‖leak‖",
+            covers="in any dimension",
+            identity=equal_norms,
+        ),
     ],
 )

@@ -1,4 +1,4 @@
-"""Proofs by z3, sympy and CrossHair. None counts unless the tool also rejects a false variant."""
+"""Lemmas by z3, sympy and CrossHair. None counts unless the tool also rejects a false variant."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -29,8 +29,9 @@ class Proof(ABC):
     method: ClassVar[Method]
 
     about: str
-    size: int | None = None
-    """The largest number of states, classes or dimensions covered; None for all sizes."""
+    """The step, identity or special case that is proved. It is never the whole claim."""
+    covers: str
+    """The inputs for which it is proved."""
     code: Code = "shipped"
 
     @abstractmethod
@@ -41,8 +42,7 @@ class Proof(ABC):
             status, reason = self.attempt()
         except Exception as error:  # A fault in the library must not hide the other findings.
             status, reason = "undecided", f"the proof raised {error!r}"
-        reach = "for all sizes" if self.size is None else f"up to size {self.size}"
-        strength = f"proved {reach}" if status == "holds" else reason
+        strength = f"proved {self.covers}" if status == "holds" else reason
         return Finding(
             method=self.method, about=self.about, status=status, strength=strength, code=self.code
         )

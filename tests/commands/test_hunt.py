@@ -20,7 +20,7 @@ def test_a_true_claim_survives_and_reports_its_cases(cli, tmp_path, monkeypatch)
 def test_proofs_are_shown_on_request(cli):
     ran = cli("hunt", "N5", "--budget", 0.01, "--seed", 1, "--proofs")
     assert ran.status == 0
-    assert "proved up to size 4" in ran.out
+    assert "proved up to dimension 4" in ran.out
 
 
 def test_a_dropped_qualification_gives_a_shrunk_counterexample(cli):
@@ -35,8 +35,8 @@ def test_a_real_counterexample_is_stored_and_replayed_until_mended(cli, tmp_path
         patch.setattr(n7, "margin", lambda logits, label: 1)
         assert cli(*arguments).status == 1
         assert cli(*arguments).json["claims"][0]["evidence"][-1]["status"] == "refuted"
-    (line,) = (tmp_path / "found").read_text().splitlines()
-    assert json.loads(line)["claim"] == "N7"
+    stored = [json.loads(line) for line in (tmp_path / "found").read_text().splitlines()]
+    assert [(c["claim"], c["comparison"]) for c in stored] == [("N7", None), ("N7", "radii")]
     assert cli(*arguments).status == 0
 
 
@@ -63,6 +63,7 @@ def test_bad_usage_is_named(cli, arguments, message):
     [
         ("my notes", "line 1"),
         ('{"claim":"N5","dropped":"x","case":{}}', "N5 lacks"),
+        ('{"claim":"N5","dropped":null,"comparison":"x","case":{}}', "N5 lacks"),
         ('{"claim":"N5","dropped":null,"case":{}}', "malformed"),
     ],
 )

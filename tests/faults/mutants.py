@@ -1,12 +1,13 @@
-"""Plant faults in the mathematics and the gate evaluator, and count those that the tests catch.
+"""Plant faults in the source, and count those that the tests or the claim checks catch.
 
-    python -m tests.faults.mutants [FOLDER...]
+    python -m tests.faults.mutants [CAMPAIGN...] [--sample N] [--seed S]
 
 The work is done in a temporary copy. Tests are collected once; each fault is then planted in the
-memory of a forked child, which runs the tests that reach its line, quickest first. Every survivor
-counts as missed, whether or not it changes behaviour. Needs `fork`, so not Windows.
+memory of a forked child, which runs the tests that reach its line, quickest first, until one fails.
+Every survivor counts as missed, whether or not it changes behaviour. Needs `fork`, so not Windows.
 """
 
+import argparse
 import ast
 import gc
 import importlib
@@ -22,7 +23,9 @@ import time
 from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
+from random import Random
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 import pytest
 from hypothesis import Phase, settings
@@ -30,11 +33,28 @@ from hypothesis import Phase, settings
 from neuralese.impl.progress import progress
 from tests.faults.mutations import mutations
 
-TARGET = 0.95
-TESTS = {
-    "impl/linear": ["tests/impl/linear"],
-    "impl/semantics": ["tests/impl/semantics"],
-    "impl/evidence/gates": ["tests/impl/evidence/test_gates.py", "tests/impl/evidence/gates"],
+
+class Plan(NamedTuple):
+    folders: list[str]
+    tests: list[str]
+    """Arguments to pytest."""
+    target: float
+    rehearsed: bool = True
+    """Whether the tests run once before any fork, so that no child imports or prepares anything.
+    Polars cannot be forked once it has run."""
+
+
+MATHEMATICS = ["impl/linear", "impl/semantics"]
+PLANS = {
+    "claims": Plan(MATHEMATICS, ["tests/checks/claims/test_parts.py", "-m", "slow"], 0.9),
+    "mathematics": Plan(MATHEMATICS, ["tests/impl/linear", "tests/impl/semantics"], 0.95),
+    "gates": Plan(
+        ["impl/evidence/gates"],
+        ["tests/impl/evidence/test_gates.py", "tests/impl/evidence/gates"],
+        0.95,
+        rehearsed=False,
+    ),
+    "checker": Plan(["impl/certificates"], ["tests/impl/certificates"], 0.8),
 }
 SPARE_SECONDS = 2
 """Processor time beyond three times the tests' own, after which a fault counts as a hang."""
@@ -45,8 +65,9 @@ FORK = multiprocessing.get_context("fork")
 class Campaign:
     """A pytest plugin that takes over once the tests are collected."""
 
-    def __init__(self, folders):
-        self.folders = folders
+    def __init__(self, plan, sample, seed):
+        self.plan, self.sample, self.seed = plan, sample, seed
+        self.possible = Counter()
         self.planted, self.caught, self.survivors = Counter(), Counter(), []
         self.failures = 0
 
@@ -63,10 +84,16 @@ class Campaign:
             pytest.exit("the tests could not be collected")
         faults = [
             (folder, module, mutation)
-            for folder in self.folders
+            for folder in self.plan.folders
             for module in _modules(folder)
             for mutation in mutations(Path(module.__file__).read_text(encoding="utf-8"))
         ]
+        self.possible.update(folder for folder, _, _ in faults)
+        if self.sample and self.sample < len(faults):
+            chosen = Random(self.seed).sample(range(len(faults)), self.sample)
+            faults = [faults[index] for index in sorted(chosen)]
+        if self.plan.rehearsed:
+            _rehearse(session.items, {module for _, module, _ in faults})
         files = {module.__file__ for _, module, _ in faults}
         functions = [f for f in gc.get_objects() if type(f) is FunctionType]
         functions = [f for f in functions if f.__code__.co_filename in files]
@@ -145,8 +172,18 @@ class Campaign:
 
 def _run(item):
     with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)  # Only children run tests, and their dots mean nothing.
+        os.dup2(nowhere.fileno(), 1)  # The tests' dots mean nothing.
     item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+
+
+def _rehearse(items, modules):
+    """Run every test here, and empty the caches that would hide a fault in these modules."""
+    for item in items:
+        _run(item)
+    for module in modules:
+        for value in vars(module).values():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
 
 
 def _modules(folder):
@@ -170,24 +207,30 @@ def _place(code):
     return code.co_filename, code.co_name, code.co_firstlineno
 
 
-def campaign(folders):
-    plugin = Campaign(folders)
-    paths = [path for folder in folders for path in TESTS[folder]]
+def campaign(name, sample, seed):
+    plan = PLANS[name]
+    plugin = Campaign(plan, sample, seed)
     options = ["-qq", "--capture=sys", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
-    if status := pytest.main([*paths, *options], plugins=[plugin]):
-        return status
-    print(*plugin.survivors, sep="\n")
-    print("\n| Folder | Faults | Caught | Share |\n|---|---|---|---|")
-    rows = [(folder, plugin.planted[folder], plugin.caught[folder]) for folder in folders]
-    rows.append(("all", plugin.planted.total(), plugin.caught.total()))
-    for name, planted, caught in rows:
-        print(f"| {name} | {planted:,} | {caught:,} | {caught / planted:.1%} |")
-    return int(plugin.caught.total() < TARGET * plugin.planted.total())
+    with os.fdopen(os.dup(1), "w") as report:
+        if status := pytest.main([*plan.tests, *options], plugins=[plugin]):
+            return status
+        lines = [*plugin.survivors, "", "| Campaign | Folder | Faults | Planted | Caught | Share |"]
+        for folder, planted in plugin.planted.items():
+            caught, possible = plugin.caught[folder], plugin.possible[folder]
+            cells = name, folder, possible, planted, caught, f"{caught / planted:.1%}"
+            lines.append(f"| {' | '.join(map(str, cells))} |")
+        print(*lines, "", sep="\n", file=report)
+    return int(plugin.caught.total() < plan.target * plugin.planted.total())
 
 
-def main(folders):
-    if unknown := set(folders) - set(TESTS):
-        sys.exit(f"unknown folder {unknown.pop()}; choose from {', '.join(TESTS)}")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("campaigns", nargs="*", help=f"any of {', '.join(PLANS)}; by default all")
+    parser.add_argument("--sample", type=int, help="plant this many in each, drawn at random")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    if unknown := set(given.campaigns) - set(PLANS):
+        parser.error(f"unknown campaign {unknown.pop()}; choose from {', '.join(PLANS)}")
     root = Path(__file__).resolve().parents[2]
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("spec", "impl", "checks", "src", "tests"):
@@ -195,9 +238,14 @@ def main(folders):
         shutil.copy(root / "pyproject.toml", scratch)
         threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
         environment = os.environ | threads | {"PYTHONPATH": str(Path(scratch, "src"))}
-        script = f"from tests.faults.mutants import campaign; raise SystemExit(campaign({folders}))"
-        return subprocess.call([sys.executable, "-c", script], cwd=scratch, env=environment)
+        statuses = []
+        for name in given.campaigns or PLANS:
+            call = f"campaign({name!r}, {given.sample}, {given.seed})"
+            script = f"from tests.faults.mutants import campaign; raise SystemExit({call})"
+            command = [sys.executable, "-c", script]
+            statuses.append(subprocess.call(command, cwd=scratch, env=environment))
+    return int(any(statuses))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or list(TESTS)))
+    sys.exit(main())

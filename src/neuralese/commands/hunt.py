@@ -38,7 +38,7 @@ def hunt(
             N8: invertible-anchors, permutation.
             N9: isometry, linearity, invariance, orthogonal-chart.
         seed: By default, a new one each time.
-        proofs: Also run the z3, sympy and CrossHair proofs.
+        proofs: Also prove the lemmas, by z3, sympy and CrossHair.
         store: A file whose counterexamples are replayed, and to which new ones are added.
     """
     if not 0 < budget < math.inf:
@@ -59,12 +59,15 @@ def hunt(
     searched = search_for(names, drop, budget, seed)
     if store is not None:
         found = (
-            Counterexample(claim=name, dropped=drop, case=finding.counterexample)
-            for name, finding in searched.items()
+            Counterexample(
+                claim=name, dropped=drop, case=finding.counterexample, comparison=finding.comparison
+            )
+            for name, findings in searched.items()
+            for finding in findings
             if finding.status == "refuted"
         )
         extend_store(Path(store), found)
-    checks = (review(name, finding, stored, proofs=proofs) for name, finding in searched.items())
+    checks = (review(name, these, stored, proofs=proofs) for name, these in searched.items())
     return Hunt(seed=seed, dropped=drop, claims=tuple(checks))
 
 
@@ -82,7 +85,4 @@ def view(result: Hunt) -> View:
 
 def _row(finding: Finding) -> tuple[str, ...]:
     about = f"without {finding.dropped}: {finding.about}" if finding.dropped else finding.about
-    strength = finding.strength
-    if finding.method == "hypothesis" and finding.status == "holds":
-        strength += f" ({finding.nontrivial:,} non-trivial)"
-    return finding.method, about, strength, finding.code
+    return finding.method, about, finding.strength, finding.code

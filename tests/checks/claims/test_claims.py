@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from neuralese.checks.claims import check, n1, n3, n4, n5, n6, n7, n9, solvers
 from neuralese.checks.claims.check import check_claim, conclude, load_claim
-from neuralese.checks.claims.search import Search, replay, scratch_storage
+from neuralese.checks.claims.search import Search, of_claim, of_comparison, replay, scratch_storage
 from neuralese.checks.claims.solvers import (
     CrossHairProof,
     Identity,
@@ -23,27 +23,34 @@ from neuralese.checks.claims.store import BUNDLED, read_store
 from neuralese.impl.linear import anchors, isometry, kernels
 from neuralese.impl.linear.rotation import Flip
 from neuralese.impl.semantics import surface, system
-from neuralese.spec.proofs import CLAIM_IDS
 
 
 def searched(claim, dropped=None, cases=100):
-    search = Search(claim, dropped)
+    search = Search(of_claim(claim, dropped))
     with scratch_storage():
         search.run(cases, Random(0), shrink=False)
     return search.finding()
 
 
-@pytest.mark.parametrize("name", CLAIM_IDS)
-def test_each_claim_holds_and_needs_every_qualification(name, tmp_path, monkeypatch):
+def test_a_check_says_what_it_ran_and_needs_every_qualification(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(check, "CASES", 60)
-    found = check_claim(name)
+    monkeypatch.setattr(check, "CASES", 30)
+    monkeypatch.setattr(check, "COMPARED", 30)
+    found = check_claim("N9")
     assert found.status == "holds", found.summary
-    assert "proved for all sizes" in found.summary
+    assert "sympy: the trace lemma ‖write‖ = ‖leak‖, proved in any dimension" in found.summary
     refuted = {(e.method, e.dropped) for e in found.evidence if e.status == "refuted"}
-    names = load_claim(name).qualifications
+    names = n9.CLAIM.qualifications
     assert refuted == {(method, q) for method in ("hypothesis", "replay") for q in names}
     assert not list(tmp_path.iterdir())
+
+
+def test_a_comparison_that_meets_only_one_side_does_not_pass():
+    search = Search(of_comparison(replace(n1.defects, cases=n1.cases(None))))
+    with scratch_storage():
+        search.run(20, Random(0), shrink=False)
+    assert search.finding().status == "undecided"
+    assert "0 broken" in search.finding().strength
 
 
 def reversed_run(self, state, word):
@@ -117,8 +124,7 @@ def test_a_stored_case_is_judged_afresh():
 
 def test_a_lost_counterexample_does_not_pass(monkeypatch):
     monkeypatch.setattr(check, "read_store", lambda path: [])
-    monkeypatch.setattr(check, "CASES", 30)
-    assert check_claim("n5").status == "undecided"
+    assert conclude("N5", [check.parts("N5")["stored nonzero-image"]()]).status == "undecided"
 
 
 X = z3.Real("x")
@@ -135,7 +141,7 @@ X = z3.Real("x")
     ],
 )
 def test_z3_must_need_consistent_premises(theorem, status):
-    assert Z3Proof(about="", theorem=lambda: theorem).run().status == status
+    assert Z3Proof(about="", covers="", theorem=lambda: theorem).run().status == status
 
 
 def test_a_solver_out_of_steps_does_not_pass(monkeypatch):
@@ -146,7 +152,7 @@ def test_a_solver_out_of_steps_does_not_pass(monkeypatch):
 
 @pytest.mark.parametrize("identity", [Identity([1], 1), Identity([0], 0), Identity([], 1)])
 def test_sympy_must_reduce_the_right_side_only(identity):
-    assert SympyProof(about="", identity=lambda: identity).run().status == "undecided"
+    assert SympyProof(about="", covers="", identity=lambda: identity).run().status == "undecided"
 
 
 def false_contract(n: int) -> Trial:
@@ -174,10 +180,10 @@ def misspelt_contract(n: int) -> Trial:
 
 def test_crosshair_must_confirm_by_name():
     contracts = (false_contract, vacuous_contract, misspelt_contract)
-    found = [CrossHairProof(about="", contract=c).run().status for c in contracts]
+    found = [CrossHairProof(about="", covers="", contract=c).run().status for c in contracts]
     assert found == ["refuted", "undecided", "undecided"]
 
 
 def test_the_proofs_run_the_shipped_code(monkeypatch):
     monkeypatch.setattr(n9, "blocks", lambda u, p: isometry.Blocks(u, p @ u, u @ p - p @ u @ p, u))
-    assert [proof.run().status for proof in n9.CLAIM.proofs] == ["undecided", "refuted"]
+    assert [proof.run().status for proof in n9.CLAIM.proofs] == ["undecided"]

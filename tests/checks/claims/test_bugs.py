@@ -1,0 +1,97 @@
+"""Bugs that leave every premise-meeting case right, and so need a search in both directions."""
+
+import inspect
+import textwrap
+
+import pytest
+
+from neuralese.checks.claims.check import parts
+from neuralese.impl.linear import intertwining, isometry, margins, projective, quotients, ranks
+from neuralese.impl.linear.exact import Subspace
+from neuralese.impl.semantics import surface
+from neuralese.impl.semantics.realisation import Realisation
+
+BUGS = {
+    "only the first operator": (
+        "N4 quotients",
+        quotients.linear_quotient,
+        "enumerate(stack)",
+        "enumerate(stack[:1])",
+    ),
+    "the readout ignored": (
+        "N4 quotients",
+        quotients.linear_quotient,
+        "_seen_by(rows, kernel)",
+        "None",
+    ),
+    "never a split": ("N2 maps", surface.induced_map, "return Split(members[0], state)", "pass"),
+    "always invariant": (
+        "N3 subspaces",
+        Subspace.is_invariant,
+        "self <= self.preimage(operator)",
+        "True",
+    ),
+    "the first letter skipped": (
+        "N1 defects",
+        Realisation.defects,
+        "latent.letters",
+        "latent.letters[1:]",
+    ),
+    "the third letter skipped": (
+        "N1 defects",
+        Realisation.defects,
+        "latent.letters",
+        "latent.letters[:2]",
+    ),
+    "a doubled radius": ("N7 radii", margins.safe_radius, "return np", "return 2 * np"),
+    "write and leak swapped": (
+        "N9 splitting",
+        isometry.blocks,
+        "write, from_hidden - hidden,",
+        "from_hidden - hidden, write,",
+    ),
+    "observable ranks transposed": (
+        "N3 numerical_ranks",
+        ranks.observable_ranks,
+        "_profile(stack,",
+        "_profile(stack.mT,",
+    ),
+    "reachable ranks transposed": (
+        "N3 numerical_ranks",
+        ranks.reachable_ranks,
+        "stack.mT",
+        "stack",
+    ),
+    "a bound that is too small": (
+        "N4 leakage",
+        intertwining.error_bound,
+        "defect * radius",
+        "defect",
+    ),
+    "a bound that is too large": (
+        "N4 leakage",
+        intertwining.error_bound,
+        "{steps:b}",
+        "{steps + 1:b}",
+    ),
+    "an unnormalised gain": ("N5 rays", projective.tangent_gain, "normalise(state)", "state"),
+}
+
+
+def plant(monkeypatch, function, right, wrong):
+    """Change the function's code in place, so that every name bound to it sees the bug."""
+    function = inspect.unwrap(function)
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(right) == 1
+    names = dict(function.__globals__)
+    exec(source.replace(right, wrong), names)
+    monkeypatch.setattr(function, "__code__", inspect.unwrap(names[function.__name__]).__code__)
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_claim_checks_catch_it(bug, monkeypatch):
+    part, *change = BUGS[bug]
+    plant(monkeypatch, *change)
+    claim, comparison = part.split()
+    finding = parts(claim, shrink=False)[comparison]()
+    assert (finding.status, finding.strength.endswith("is wrong")) == ("refuted", True)
