@@ -83,6 +83,8 @@ class Admission(Result):
     """After a resume, the decision at the end of the word, if the task asks for one."""
     latent: tuple[float, ...] | None = None
     """After a resume in a model, its state at the end of the word."""
+    missing_transitions: Size = 0
+    """Of a partial task."""
 
     @property
     def exit_status(self) -> Exit:

@@ -133,7 +133,7 @@ def _start_row(task: Machine, start: int | None) -> int:
         return 0
     if start not in starts:
         raise InputError(
-            f"--start must be one of the task's starts: {listing([*map(str, starts)])}"
+            f"--start must be one of the task's starts: {listing([*map(task.state_name, starts)])}"
         )
     return int(starts.index(start))
 

@@ -1,6 +1,8 @@
 """DFAs, Moore and Mealy machines in DOT, as people and the usual libraries draw them."""
 
 import re
+from dataclasses import replace
+from urllib.parse import unquote
 
 from neuralese.impl.machines.dot_syntax import HTML, Attributes, Graph, parse_dot
 from neuralese.impl.machines.labels import (
@@ -31,7 +33,20 @@ def read_dot(text: str, reading: Reading) -> Machine | Mealy:
     by_fstdraw = graph.name == "FST" and all(
         node.get("style") in ("bold", "solid") for node in graph.nodes.values()
     )
+    if "neuralese_letters" in graph.attributes:
+        return _read_own(graph, reading).tabulated(start)
     return (read_fstdraw if by_fstdraw else _read_graph)(graph, reading).tabulated(start)
+
+
+def _read_own(graph: Graph, reading: Reading) -> Listed:
+    """`task_dot` states the order of letters and classes, and leaves an unasked output empty."""
+    alphabet, classes = (
+        [unquote(name) for name in graph.attributes.get(f"neuralese_{kind}", "").split()]
+        for kind in ("letters", "classes")
+    )
+    listed = _read_graph(graph, reading._replace(labels="whole"))
+    shown = listed.shown and [None if output == "" else output for output in listed.shown]
+    return replace(listed, shown=shown, alphabet=alphabet, classes=classes)
 
 
 def _read_graph(graph: Graph, reading: Reading) -> Listed:
@@ -39,6 +54,8 @@ def _read_graph(graph: Graph, reading: Reading) -> Listed:
     nodes = {name: node for name, node in graph.nodes.items() if name not in markers}
     starts = [target for source, target, _ in graph.edges if source in markers]
     starts += [name for name, node in nodes.items() if node.get("initial", "").lower() == "true"]
+    if "neuralese_letters" not in graph.attributes:  # there a start is a row of the model
+        starts = list(dict.fromkeys(starts))
     drawn = _drawn(graph, markers)
     if graph.name == "MONA_DFA" and reading.labels != "whole":
         cares = [None if node.get("shape") == "box" else _accepts(node) for node in nodes.values()]

@@ -31,6 +31,8 @@ _RUN_TOGETHER = re.compile(r"-?[0-9]*\.?[0-9]++[^0-9.].*|-?[0-9]*\.[0-9]*\..*|[^
 @dataclass
 class Graph:
     name: str = ""
+    attributes: Attributes = field(default_factory=dict)
+    """Of the graph and its subgraphs alike."""
     nodes: dict[str, Attributes] = field(default_factory=dict)
     """In order of first mention."""
     edges: list[tuple[str, str, Attributes]] = field(default_factory=list)
@@ -89,7 +91,9 @@ class _Parser:
                 if self.tokens[self.position] != "[":
                     raise self._error(f"'[' after the keyword {token}")
                 attributes = self._attributes()
-                if token != "graph":
+                if token == "graph":
+                    self.graph.attributes |= attributes
+                else:
                     attributes.pop("key", None)
                     scope.defaults[token] |= attributes
                     defaults[token] |= attributes
@@ -105,7 +109,7 @@ class _Parser:
                 continue
             name = self._node()
             if not ends and self._accept("="):
-                self._name()
+                self.graph.attributes[name] = self._name()
                 return
             names = [name]
             while self.tokens[self.position] == "," and self.tokens[self.position + 1] != "}":

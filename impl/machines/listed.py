@@ -37,8 +37,11 @@ class Listed:
     states: Sequence[str]
     edges: Sequence[Edge]
     starts: Sequence[str]
-    shown: Sequence[bool | None] | Sequence[str] | None
-    """Whether each state accepts (None if that is not asked), or its output. None for Mealy."""
+    shown: Sequence[bool | str | None] | None
+    """Whether each state accepts, or its output, or None if nothing is asked. None for Mealy."""
+    alphabet: Sequence[str] = ()
+    classes: Sequence[str] = ()
+    """The first letters and classes, in order, where the file states them."""
 
     def tabulated(self, start: str | int | None) -> Machine | Mealy:
         """Letters and outputs are sorted by name, with numbers by value."""
@@ -50,20 +53,20 @@ class Listed:
         if not self.edges:
             raise InputError("the machine has no transitions")
         sources, letters, targets, outputs = zip(*_deterministic(self.edges), strict=True)
-        alphabet = ordered(letters)
+        alphabet = tuple(dict.fromkeys([*self.alphabet, *ordered(letters)]))
         require_tabulable(len(alphabet), len(self.states))
         where = (_numbered(letters, alphabet), _numbered(sources, self.states))
         transitions = np.full((len(alphabet), len(self.states)), UNDEFINED)
         transitions[where] = _numbered(targets, self.states)
         if self.shown is None:
             classes, observations = ordered(outputs), np.full(len(self.states), UNDEFINED)
-        elif isinstance(self.shown[0], str):
-            classes = ordered(map(str, self.shown))
-            observations = _numbered(map(str, self.shown), classes)
         else:
-            classes = BINARY_CLASSES
-            observations = np.array([UNDEFINED if a is None else int(a) for a in self.shown])
-        first = _numbered(dict.fromkeys(self.starts or self.states[:1]), self.states)
+            named = ordered(shown for shown in self.shown if isinstance(shown, str))
+            classes = tuple(dict.fromkeys([*self.classes, *named])) or BINARY_CLASSES
+            index: dict[object, int] = {None: UNDEFINED, False: 0, True: 1}
+            index |= {name: number for number, name in enumerate(classes)}
+            observations = np.array([index[shown] for shown in self.shown])
+        first = _numbered(self.starts or self.states[:1], self.states)
         machine = Machine(alphabet, transitions, observations, first, classes, tuple(self.states))
         machine = started(machine, start)
         if self.shown is not None:

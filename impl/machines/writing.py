@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 from typing import Any
-
-import numpy as np
+from urllib.parse import quote
 
 from neuralese.impl.files import replace_file
 from neuralese.impl.machines.machine import UNDEFINED, Machine
@@ -28,14 +27,15 @@ def task_fields(machine: Machine) -> dict[str, Any]:
 
 def task_dot(machine: Machine) -> str:
     """A Moore machine with states s0, s1, …, each statement on a line of its own for AALpy."""
-    if (machine.observations == UNDEFINED).any():
-        raise InputError("DOT cannot hold a state that asks for no decision; write JSON")
-    if len(np.unique(machine.starts)) < len(machine.starts):
-        raise InputError("DOT cannot hold a start that is listed twice; write JSON")
-    require_drawable((*machine.alphabet, *machine.classes))
+    _require_drawable((*machine.alphabet, *machine.classes))
     lines = ["digraph machine {"]
+    for kind, names in (("letters", machine.alphabet), ("classes", machine.classes)):
+        # AALpy takes any line that holds the word "label" for a state.
+        order = " ".join(map(quote, names)).replace("label", "%6Cabel")
+        lines.append(f'neuralese_{kind}="{order}";')
+    outputs = (*machine.classes, "")
     for state, shown in enumerate(machine.observations.tolist()):
-        output = re.sub(r"[{}|<>]", r"\\\g<0>", machine.classes[shown])
+        output = re.sub(r"[{}|<>]", r"\\\g<0>", outputs[shown])
         lines.append(f's{state} [label="s{state}|{output}", shape=record, style=rounded];')
     for state, targets in enumerate(machine.transitions.T.tolist()):
         for letter, target in zip(machine.alphabet, targets, strict=True):
@@ -46,7 +46,7 @@ def task_dot(machine: Machine) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def require_drawable(names: tuple[str, ...]) -> None:
+def _require_drawable(names: tuple[str, ...]) -> None:
     for name in names:
         if not name or name != name.strip() or re.search(r'["\\\n]', name):
             raise InputError(f"DOT readers would not agree on the name {name!r}; write JSON")

@@ -1,19 +1,36 @@
 """What `checkpoint save` and `checkpoint resume` share."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from neuralese.commands.options import Location
-from neuralese.commands.text import View
+from neuralese.commands.text import View, missing_lines
 from neuralese.impl.certificates.check import read_certificate
 from neuralese.impl.checkpoints.crossing import Bridge
 from neuralese.impl.checkpoints.files import write_checkpoint
 from neuralese.impl.checkpoints.translator import Translator
 from neuralese.impl.checkpoints.withholding import Withheld
+from neuralese.impl.machines.load import Labels, TaskLike, load_task
+from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.checkpoint import Admission
 from neuralese.spec.errors import InputError
+
+
+def task_and_start(
+    task: TaskLike, start: str | int | None, labels: Labels | None
+) -> tuple[Machine, int | None]:
+    """Choosing among the starts that a task marks leaves it whole. Any other replaces them."""
+    chosen = load_task(task, start=start, labels=labels)
+    if start is None:
+        return chosen, None
+    state = int(chosen.starts[0])
+    with suppress(InputError):  # the file marks no start
+        if state in (marked := load_task(task, labels=labels)).starts:
+            return marked, state
+    return chosen, state
 
 
 def translator_of(
@@ -43,17 +60,19 @@ def letter_names(letters: Sequence[str] | None) -> list[str]:
     return [] if letters is None else [str(letter) for letter in letters]
 
 
-def kept(admission: Admission, out: Location | None) -> Admission:
+def kept(admission: Admission, task: Machine, out: Location | None) -> Admission:
     if out is not None and admission.checkpoint:
         write_checkpoint(admission.checkpoint, Path(out))
-    return admission
+    return admission.model_copy(update={"missing_transitions": task.missing_transitions})
 
 
-def unverified(withheld: Withheld) -> Admission:
-    return Admission(status="unverified", cause=withheld.cause, reason=str(withheld))
+def unverified(withheld: Withheld, task: Machine) -> Admission:
+    admission = Admission(status="unverified", cause=withheld.cause, reason=str(withheld))
+    return kept(admission, task, None)
 
 
 def view(result: Admission) -> View:
+    yield from missing_lines(result.missing_transitions)
     if result.checkpoint is None or result.quotient is None:
         yield f"withheld as unverified: {result.reason}"
         return

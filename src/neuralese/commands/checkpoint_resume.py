@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from neuralese.commands.admissions import kept, letter_names, translator_of, unverified
+from neuralese.commands.admissions import (
+    kept,
+    letter_names,
+    task_and_start,
+    translator_of,
+    unverified,
+)
 from neuralese.commands.admissions import view as view
 from neuralese.commands.options import Location
 from neuralese.impl.checkpoints.crossing import Bridge
 from neuralese.impl.checkpoints.files import read_checkpoint
 from neuralese.impl.checkpoints.withholding import Withheld
-from neuralese.impl.machines.load import TaskLike, load_task
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.machines.machine import listing
 from neuralese.impl.models.subject import ModelLike
 from neuralese.spec.certificate import Certificate
@@ -29,6 +35,8 @@ def checkpoint_resume(
     dynamics: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
     interface: Interface = "hard",
     out: Location | None = None,
 ) -> Admission:
@@ -41,6 +49,7 @@ def checkpoint_resume(
         word: Letters, as a,b,c. By default, the empty word.
         model: A certified model.
         certificate: That model's all-depths certificate.
+        start: The start with which the checkpoint was saved, if the task does not mark it.
         interface: What will be read at the end. A checkpoint preserves hard decisions only.
         out: Where to save the checkpoint at the end of the word.
     """
@@ -49,11 +58,14 @@ def checkpoint_resume(
     if checkpoint is None:
         raise InputError("there is no checkpoint to resume; a withheld save has none")
     saved = checkpoint if isinstance(checkpoint, Checkpoint) else read_checkpoint(Path(checkpoint))
+    machine, _ = task_and_start(task, start, labels)
     try:
-        bridge = Bridge.restored(load_task(task), saved)
+        bridge = Bridge.restored(machine, saved)
         translator = translator_of(bridge, model, certificate, dynamics, letters, classes)
         return kept(
-            bridge.resume(saved.quotient_class, letter_names(word), interface, translator), out
+            bridge.resume(saved.quotient_class, letter_names(word), interface, translator),
+            machine,
+            out,
         )
     except Withheld as withheld:
-        return unverified(withheld)
+        return unverified(withheld, machine)

@@ -6,13 +6,19 @@ from typing import Annotated
 
 from pydantic import ValidationError
 
-from neuralese.commands.admissions import kept, letter_names, translator_of, unverified
+from neuralese.commands.admissions import (
+    kept,
+    letter_names,
+    task_and_start,
+    translator_of,
+    unverified,
+)
 from neuralese.commands.admissions import view as view
 from neuralese.commands.options import Location, ReadBy
 from neuralese.impl.checkpoints.crossing import Bridge
 from neuralese.impl.checkpoints.files import LatentLike, read_latent
 from neuralese.impl.checkpoints.withholding import Withheld
-from neuralese.impl.machines.load import TaskLike, load_task
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.checkpoint import Admission, CheckpointScope
@@ -27,13 +33,14 @@ def checkpoint_save(
     *,
     task: TaskLike,
     word: Sequence[str] | None = None,
-    start: int | None = None,
+    start: str | int | None = None,
     latent: LatentLike | None = None,
     model: "ModelLike | None" = None,
     certificate: Certificate | Location | None = None,
     dynamics: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    labels: Labels | None = None,
     scope: Sequence[str] | None = None,
     horizon: int | None = None,
     out: Annotated[Location | None, ReadBy(_required)] = None,
@@ -44,7 +51,7 @@ def checkpoint_save(
 
     Args:
         word: Letters, as a,b,c. By default, the empty word.
-        start: The task state that the word starts from, if the task has several starts.
+        start: The task state that the word starts from, by name or number.
         latent: A .npy file with one state of the model, in place of a word.
         model: A certified model.
         certificate: That model's all-depths certificate.
@@ -52,19 +59,20 @@ def checkpoint_save(
         horizon: The most letters that may follow. By default, any number.
         out: The checkpoint file to write.
     """
-    if latent is not None and (word is not None or start is not None):
-        raise InputError("give --latent, or --word and --start, not both")
+    if latent is not None and word is not None:
+        raise InputError("give --latent or --word, not both")
+    machine, first = task_and_start(task, start, labels)
     try:
-        bridge = Bridge.declared(load_task(task), _scope(scope, horizon))
+        bridge = Bridge.declared(machine, _scope(scope, horizon))
         translator = translator_of(bridge, model, certificate, dynamics, letters, classes)
         if latent is None:
-            return kept(bridge.save_history(start, letter_names(word), translator), out)
+            return kept(bridge.save_history(first, letter_names(word), translator), machine, out)
         if translator is None:
             raise InputError("--latent needs --model and --certificate")
         state = read_latent(latent, translator.model.dimension)
-        return kept(bridge.save_latent(state, translator), out)
+        return kept(bridge.save_latent(state, translator), machine, out)
     except Withheld as withheld:
-        return unverified(withheld)
+        return unverified(withheld, machine)
 
 
 def _scope(letters: Sequence[str] | None, horizon: int | None) -> CheckpointScope:

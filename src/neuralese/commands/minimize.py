@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import SkipValidation
 
-from neuralese.commands.text import View, order_lines
+from neuralese.commands.text import View, missing_lines, order_lines
 from neuralese.impl.machines.listed import Labels, Reading
 from neuralese.impl.machines.load import TaskLike, read_task
 from neuralese.impl.machines.machine import UNDEFINED, Machine
@@ -103,8 +103,7 @@ def view(result: MinimizeResult) -> View:
     outputs = "on transitions" if result.mealy else "on states"
     missing = "" if result.complete else "; a missing transition stays missing, with no sink"
     yield f"scope: all words from the starts, with outputs {outputs}{missing}"
-    if result.missing_transitions:
-        yield f"partial task: {result.missing_transitions:,} transitions are missing"
+    yield from missing_lines(result.missing_transitions)
     yield from order_lines(result.letters, result.classes)
     yield (
         f"states: {result.states:,} (of {result.given_states:,} given, "

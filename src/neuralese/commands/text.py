@@ -19,13 +19,15 @@ def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -
     return Table(title, list(header), [[str(cell) for cell in row] for row in rows])
 
 
+def missing_lines(missing: int) -> Iterator[str]:
+    if missing:
+        count = "1 transition is" if missing == 1 else f"{missing:,} transitions are"
+        yield f"partial task: {count} missing, and no word that needs one is judged"
+
+
 def about_lines(about: About | None) -> Iterator[str]:
     """What limits a verdict on this model and task."""
-    if about and about.missing_transitions:
-        yield (
-            f"partial task: {about.missing_transitions:,} transitions are missing, "
-            "and no word that needs one is judged"
-        )
+    yield from missing_lines(about.missing_transitions if about else 0)
     if about and about.black_box:
         yield f"black box: {about.black_box}"
 
