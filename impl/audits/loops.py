@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
-from neuralese.impl.audits.geometry import dimension, ray_angles
+from neuralese.impl.audits.geometry import ray_angles
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.suffixes import Continuations, Suffixes, explore
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.models.interface import Array
+from neuralese.impl.models.libraries import doubled, on_host
+from neuralese.impl.models.states import dimension
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +24,22 @@ class Detour:
     continuations: Continuations
 
     @property
-    def survived(self) -> Tensor:
+    def survived(self) -> Array:
         """Whether every suffix gives the decision that it gives without the word."""
         return self.continuations.agree(self.baseline).all(1)
 
     @property
-    def angles(self) -> Tensor | None:
+    def angles(self) -> Array | None:
         """How far the word turned each ray; None if the states are not vectors of one size."""
         if not dimension(self.base.state) == dimension(self.end.state) > 0:
             return None
-        return ray_angles(self.base.vectors, self.end.vectors).cpu()
+        return self.base.result(on_host(ray_angles(self.base.vectors, self.end.vectors)))
 
     @property
-    def erosion(self) -> Tensor:
+    def erosion(self) -> Array:
         """How much of its least margin over the suffixes each row lost."""
-        return self.baseline.worst.double() - self.continuations.worst.double()
+        with np.errstate(all="ignore"):
+            return doubled(self.baseline.worst) - doubled(self.continuations.worst)
 
 
 class Baseline:

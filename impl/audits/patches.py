@@ -8,11 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from neuralese.impl.audits.geometry import (
-    dimension,
     norms,
     random_directions,
     random_isometry,
@@ -21,6 +18,9 @@ from neuralese.impl.audits.geometry import (
 )
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.models.interface import Array
+from neuralese.impl.models.libraries import doubled, library, like
+from neuralese.impl.models.states import dimension
 
 ROTATIONS = 16
 """How many random rotations the rows of a conjugated control are spread over."""
@@ -43,9 +43,9 @@ def state_patches(
     unpatched = replace(recipient, truth=donor.truth)
     chosen = slice(None) if units is None else list(units)
 
-    def written(values: Tensor) -> Rollout:
-        vectors = recipient.vectors.clone()
-        vectors[:, chosen] = values.to(vectors)
+    def written(values: Array) -> Rollout:
+        vectors = 1 * recipient.vectors
+        vectors[:, chosen] = like(values, vectors)
         return unpatched.holding(vectors)
 
     def patched(source: Rollout) -> Rollout:
@@ -57,7 +57,7 @@ def state_patches(
     if wrong is not None:
         arms["wrong_state"] = patched(wrong)
     if dimension(recipient.state) == dimension(donor.state) > 0:
-        old, new = recipient.vectors[:, chosen].double(), donor.vectors[:, chosen].double()
+        old, new = doubled(recipient.vectors[:, chosen]), doubled(donor.vectors[:, chosen])
         arms["equal_norm"] = written(old + norms(new - old) * random_directions(old, rng))
         if old.shape[1] > 1:
             arms["equal_angle"] = written(_turned(old, new, rng))
@@ -92,25 +92,25 @@ def operator_patches(
     return arms
 
 
-def _turned(old: Tensor, new: Tensor, rng: np.random.Generator) -> Tensor:
+def _turned(old: Array, new: Array, rng: np.random.Generator) -> Array:
     """Vectors as long as `new` and as far in angle from `old`, in a random direction."""
-    noise = random_directions(old, rng)
-    ray = unit(old).where(norms(old) > 0, random_directions(old, rng))
-    tangent = unit(noise - (noise * ray).sum(-1, keepdim=True) * ray)
-    angle = ray_angles(ray, new).nan_to_num(0).unsqueeze(-1)
-    return norms(new) * (angle.cos() * ray + angle.sin() * tangent)
+    noise, xp = random_directions(old, rng), library(old)
+    ray = xp.where(norms(old) > 0, unit(old), random_directions(old, rng))
+    tangent = unit(noise - (noise * ray).sum(-1)[:, None] * ray)
+    angle = xp.nan_to_num(ray_angles(ray, new))[:, None]
+    return norms(new) * (xp.cos(angle) * ray + xp.sin(angle) * tangent)
 
 
 def _conjugated(before: Rollout, letters: Indices, rng: np.random.Generator) -> Rollout:
     size = dimension(before.state)
     frames = [random_isometry(size, size, rng) for _ in range(ROTATIONS if size <= 256 else 1)]
 
-    def rotated(rollout: Rollout, rotations: list[Tensor]) -> Rollout:
+    def rotated(rollout: Rollout, rotations: list[Array]) -> Rollout:
         vectors = rollout.vectors
-        turned = torch.empty_like(vectors)
+        turned = library(vectors).empty_like(vectors)
         for first, rotation in enumerate(rotations):
             rows = slice(first, None, len(rotations))
-            turned[rows] = vectors[rows] @ rotation.to(vectors)
+            turned[rows] = vectors[rows] @ like(rotation, vectors)
         return rollout.holding(turned)
 
     return rotated(rotated(before, frames).after(letters[:, None]), [frame.T for frame in frames])

@@ -2,23 +2,58 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import accumulate
+from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.impl.models.interface import Model, State
-from neuralese.impl.models.margins import margins
-from neuralese.impl.models.states import flatten, take, unflatten
+from neuralese.impl.models.interface import Array, Model, State
+from neuralese.impl.models.libraries import beside, is_tensor, library, on_host, quietly
+from neuralese.impl.models.states import flatten, leaves, take, unflatten
+from neuralese.impl.runtime import decisions
+
+LOGIT_NUMBERS = 2**21
+"""The most logits that one call of a readout is asked for."""
+
+FEW_ROWS = 32
+"""Below this, a task's table is followed faster in plain Python than in NumPy."""
 
 
 def advance(model: Model, state: State, words: Indices) -> State:
     """The state after each row of `words[rows, length]`. Gradients flow if the state has them."""
-    for letters in words.T:
-        state = model.step(state, torch.from_numpy(letters.astype(np.int64)))
+    for letters in actions(words, state):
+        state = model.step(state, letters)
     return state
+
+
+def actions(words: Indices, state: State) -> Iterator[Array]:
+    """The columns of `words[rows, length]`, as the model of this state takes them."""
+    part = leaves(state)[0]
+    columns = (letters.astype(np.int64) for letters in words.T)
+    return map(library(part).from_numpy, columns) if is_tensor(part) else columns
+
+
+def task_path(machine: Machine, states: Indices, words: Indices) -> Indices:
+    """The task's state after each letter of `words[rows, length]`, as `[length, rows]`."""
+    path = np.empty(words.T.shape, dtype=np.int64)
+    if len(states) >= FEW_ROWS:
+        for position, letters in enumerate(words.T):
+            states = path[position] = machine.step(states, letters)
+        return path
+    table = machine.transitions.item
+    for row, (start, word) in enumerate(zip(states.tolist(), words.tolist(), strict=True)):
+        walked = accumulate(word, lambda s, a: s if s == UNDEFINED else table(a, s), initial=start)
+        path[:, row] = list(walked)[1:]
+    return path
+
+
+def margins(logits: Array, targets: Indices) -> Array:
+    """The margin of each decision, for `logits[..., classes]` and `targets[...]`."""
+    planes = on_host(logits).reshape(-1, logits.shape[-1]).T
+    gaps = decisions.margins(planes, decisions.target_codes(targets.ravel()))
+    return beside(gaps.reshape(targets.shape), logits)
 
 
 def episode_alphabets(episodes: Indices, swapped: Indices | int = 0) -> Indices:
@@ -50,8 +85,9 @@ class Rollout:
     ) -> Self:
         """Before any letter. `starts` picks rows of the initial state; by default, each once."""
         rows = np.arange(len(machine.starts)) if starts is None else starts
-        with torch.no_grad():
-            return cls(model, machine, take(model.initial(), rows), machine.starts[rows], alphabets)
+        initial = model.initial()
+        with quietly(leaves(initial)[0]):
+            return cls(model, machine, take(initial, rows), machine.starts[rows], alphabets)
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -63,11 +99,13 @@ class Rollout:
             return words
         return np.take_along_axis(self.alphabets, words.astype(np.int64), axis=1)
 
-    @torch.no_grad()
     def after(self, words: Indices) -> Self:
         """After `words[rows, length]`, or after one word on every row."""
         words = self.spelled(words)
-        state = advance(self.model, self.state, words)
+        with quietly(leaves(self.state)[0]):
+            state = advance(self.model, self.state, words)
+        if len(self) < FEW_ROWS < words.shape[1]:
+            return replace(self, state=state, truth=task_path(self.machine, self.truth, words)[-1])
         return replace(self, state=state, truth=self.machine.run(self.truth, words))
 
     def along(self, words: Indices, depths: Sequence[int]) -> Iterator[Self]:
@@ -91,11 +129,11 @@ class Rollout:
         return self.take(rows).after(words[chosen])
 
     @property
-    def vectors(self) -> Tensor:
+    def vectors(self) -> Array:
         """The floating-point parts of the state, as `[rows, dimension]`."""
         return flatten(self.state)
 
-    def holding(self, vectors: Tensor) -> Self:
+    def holding(self, vectors: Array) -> Self:
         """The same rows and task states, with these vectors as the model's state."""
         return replace(self, state=unflatten(vectors, self.state))
 
@@ -103,17 +141,34 @@ class Rollout:
     def targets(self) -> Indices:
         return self.machine.observe(self.truth)
 
-    @torch.no_grad()
-    def logits(self) -> Tensor:
-        return self.model.readout(self.state)
+    def logits(self) -> Array:
+        with quietly(leaves(self.state)[0]):
+            return self.model.readout(self.state)
 
-    def margins(self) -> Tensor:
+    def margins(self) -> Array:
         """Per row, on the CPU: positive when right, and +inf where no decision is asked for."""
-        return margins(self.logits(), self.targets).cpu()
+        targets = self.targets
+        gaps = [margins(logits, targets[rows]) for rows, logits in self._blocks_of_logits()]
+        return self.result(np.concatenate(gaps))
+
+    def decided(self) -> Indices:
+        """The first class with the greatest logit, for each row."""
+        return np.concatenate([logits.argmax(1) for _, logits in self._blocks_of_logits()])
+
+    def _blocks_of_logits(self) -> Iterator[tuple[slice, Floats]]:
+        stride = max(1, LOGIT_NUMBERS // len(self.machine.classes))
+        for first in range(0, max(1, len(self)), stride):
+            rows = slice(first, first + stride)
+            yield rows, on_host(replace(self, state=take(self.state, rows)).logits())
+
+    def result(self, values: Any) -> Array:
+        """A NumPy array, as a tensor on the CPU if the model is in torch."""
+        part = leaves(self.state)[0]
+        return library(part).from_numpy(values) if is_tensor(part) else values
 
     def correct(self) -> int:
         """How many rows are asked for a decision and get it right."""
-        return int(((self.margins() > 0).numpy() & (self.targets != UNDEFINED)).sum())
+        return int(((on_host(self.margins()) > 0) & (self.targets != UNDEFINED)).sum())
 
     def accuracy(self) -> float:
         """The share of the decisions asked for that are right; NaN if there are none."""

@@ -11,13 +11,12 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from neuralese.impl.audits.rollouts import Rollout
+from neuralese.impl.audits.rollouts import LOGIT_NUMBERS, Rollout, actions, margins
 from neuralese.impl.machines.machine import UNDEFINED, Indices
-from neuralese.impl.models.margins import margins
-from neuralese.impl.models.states import leaves, take
+from neuralese.impl.models.interface import Array
+from neuralese.impl.models.libraries import library, on_host, quietly
+from neuralese.impl.models.states import leaves, row_numbers, take
 
 Word = tuple[int, ...]
 
@@ -92,41 +91,42 @@ class Suffixes:
             found.append(states[:, level.wanted])
         return rollout.machine.observe(np.hstack(found))[inverse.ravel()]
 
-    def logits(self, rollout: Rollout) -> Iterator[tuple[Indices, Tensor]]:
+    def logits(self, rollout: Rollout) -> Iterator[tuple[Indices, Array]]:
         """Batches of row indices, each with its logits as `[rows, suffixes, classes]`."""
-        size = sum(part.numel() for part in leaves(rollout.state)) // len(rollout)
         width = max((len(level.parents) for level in self.levels), default=1)
-        batch = max(1, BATCH_NUMBERS // (max(size, 8) * width))
+        by_states = BATCH_NUMBERS // (max(row_numbers(rollout.state), 8) * width)
+        batch = max(1, min(by_states, LOGIT_NUMBERS // (len(rollout.machine.classes) * len(self))))
         for first in range(0, len(rollout), batch):
             rows = np.arange(first, min(first + batch, len(rollout)))
-            yield rows, self._batch_logits(rollout.take(rows))
+            with quietly(leaves(rollout.state)[0]):
+                logits = self._batch_logits(rollout.take(rows))
+            yield rows, logits
 
-    @torch.no_grad()
-    def _batch_logits(self, rollout: Rollout) -> Tensor:
+    def _batch_logits(self, rollout: Rollout) -> Array:
         model, state, rows, width = rollout.model, rollout.state, len(rollout), 1
-        found = [] if self.words[0] else [model.readout(state).unsqueeze(1)]
+        found = [] if self.words[0] else [model.readout(state)[:, None]]
         for level in self.levels:
             parents = np.add.outer(np.arange(rows) * width, level.parents).ravel()
-            letters = rollout.spelled(level.letters).flatten()
-            state = model.step(take(state, torch.from_numpy(parents)), torch.from_numpy(letters))
+            (letters,) = actions(rollout.spelled(level.letters).reshape(-1, 1), state)
+            state = model.step(take(state, parents), letters)
             width = len(level.parents)
             if len(level.wanted):
                 logits = model.readout(state).reshape(rows, width, -1)
                 found.append(logits if len(level.wanted) == width else logits[:, level.wanted])
-        return torch.cat(found, dim=1)
+        return library(found[0]).concatenate(found, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Continuations:
-    """The decisions of some states after each suffix. Both tensors are `[rows, suffixes]`."""
+    """The decisions of some states after each suffix. Both arrays are `[rows, suffixes]`."""
 
-    margins: Tensor
+    margins: Array
     """Positive when right, and +inf where the task asks for no decision."""
-    decisions: Tensor
+    decisions: Array
     """The winning class, `NO_WINNER`, or `UNDEFINED` where the task asks for no decision."""
 
     @cached_property
-    def wrong(self) -> Tensor:
+    def wrong(self) -> Array:
         return self.margins <= 0
 
     @property
@@ -135,41 +135,33 @@ class Continuations:
         return int((self.decisions != UNDEFINED).sum())
 
     @property
-    def members(self) -> Tensor:
+    def members(self) -> Array:
         """Whether each state is in its packet: right after every suffix."""
         return ~self.wrong.any(1)
 
     @property
-    def worst(self) -> Tensor:
+    def worst(self) -> Array:
         """Each state's least margin."""
-        return self.margins.amin(1)
+        return library(self.margins).amin(self.margins, 1)
 
     @property
-    def first_wrong(self) -> Tensor:
+    def first_wrong(self) -> Array:
         """The index of each state's first wrong suffix, which is a shortest one; or -1."""
-        return self.wrong.byte().argmax(1).where(~self.members, -1)
+        return library(self.wrong).where(self.members, -1, (1 * self.wrong).argmax(1))
 
-    def agree(self, other: "Continuations") -> Tensor:
+    def agree(self, other: "Continuations") -> Array:
         """Where both made the same decision, right or wrong. `NO_WINNER` agrees with nothing."""
         return (self.decisions == other.decisions) & (self.decisions != NO_WINNER)
 
 
-def decide(logits: Tensor, targets: Indices) -> Continuations:
-    """Judge `logits[rows, suffixes, classes]`. A winner is sought only where the target lost."""
-    decisions = torch.tensor(targets)
-    gaps = margins(logits, decisions).cpu()
-    lost = (gaps <= 0).nonzero(as_tuple=True)
-    if len(lost[0]):
-        losers = logits[lost]
-        winners = losers.argmax(-1)
-        decisions[lost] = winners.where(margins(losers, winners) > 0, NO_WINNER).cpu()
-    return Continuations(gaps, decisions)
-
-
 def explore(rollout: Rollout, suffixes: Suffixes) -> Continuations:
-    """Run every suffix from every row."""
-    targets = suffixes.targets(rollout)
-    parts = [decide(logits, targets[rows]) for rows, logits in suffixes.logits(rollout)]
-    return Continuations(
-        torch.cat([part.margins for part in parts]), torch.cat([part.decisions for part in parts])
-    )
+    """Run every suffix from every row. A winner is sought only where the target lost."""
+    decisions, parts = suffixes.targets(rollout), []
+    for rows, batch in suffixes.logits(rollout):
+        logits = on_host(batch)
+        parts.append(gaps := on_host(margins(logits, decisions[rows])))
+        row, suffix = np.nonzero(gaps <= 0)
+        losers = logits[row, suffix]
+        winners = losers.argmax(-1)
+        decisions[rows[row], suffix] = np.where(margins(losers, winners) > 0, winners, NO_WINNER)
+    return Continuations(rollout.result(np.concatenate(parts)), rollout.result(decisions))

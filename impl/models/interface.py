@@ -1,11 +1,17 @@
 """What neuralese needs from a model."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    Array: TypeAlias = Tensor | Any
+    """A torch tensor for a model in torch, and a NumPy array for one in NumPy."""
+else:
+    Array = Any
 
 State = Any
-"""A tensor, or tuples, lists and dicts of tensors, with the batch as the first axis."""
+"""An array, or tuples, lists and dicts of arrays, with the batch as the first axis."""
 
 
 @runtime_checkable
@@ -15,8 +21,8 @@ class Model(Protocol):
     def initial(self) -> State:
         """One row per start of the task."""
 
-    def step(self, state: State, actions: Tensor) -> State:
+    def step(self, state: State, actions: Array) -> State:
         """Apply one letter, given by its index, to each row."""
 
-    def readout(self, state: State) -> Tensor:
+    def readout(self, state: State) -> Array:
         """Logits, as `[rows, classes]`."""

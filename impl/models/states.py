@@ -1,18 +1,27 @@
-"""Working with states: tensors, or tuples, lists and dicts of tensors, batch first."""
+"""Working with states: arrays, or tuples, lists and dicts of arrays, batch first."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.interface import State
+from neuralese.impl.models.interface import Array, State
+from neuralese.impl.models.libraries import (
+    beside,
+    is_complex,
+    is_continuous,
+    is_tensor,
+    library,
+    like,
+    on_host,
+)
 from neuralese.spec.errors import InputError
 
 
-def map_state(function: Callable[..., Tensor], state: State, *others: State) -> State:
-    """Apply `function` to each tensor of `state`, along with its counterparts in `others`."""
-    if isinstance(state, Tensor):
+def map_state(function: Callable[..., Array], state: State, *others: State) -> State:
+    """Apply `function` to each array of `state`, along with its counterparts in `others`."""
+    if is_tensor(state) or isinstance(state, np.ndarray):
         return function(state, *others)
     if isinstance(state, Mapping):
         return {key: map_state(function, state[key], *(o[key] for o in others)) for key in state}
@@ -24,13 +33,13 @@ def map_state(function: Callable[..., Tensor], state: State, *others: State) -> 
     )
 
 
-def leaves(state: State) -> list[Tensor]:
-    """The tensors of a state, in order."""
-    found: list[Tensor] = []
+def leaves(state: State) -> list[Array]:
+    """The arrays of a state, in order."""
+    found: list[Array] = []
 
-    def collect(tensor: Tensor) -> Tensor:
-        found.append(tensor)
-        return tensor
+    def collect(array: Array) -> Array:
+        found.append(array)
+        return array
 
     map_state(collect, state)
     return found
@@ -40,38 +49,69 @@ def count_rows(state: State) -> int:
     return len(leaves(state)[0])
 
 
-def take(state: State, rows: Tensor | Indices | slice) -> State:
+def row_numbers(state: State) -> int:
+    """How many numbers of any type one row holds."""
+    return sum(math.prod(part.shape[1:]) for part in leaves(state))
+
+
+def dimension(state: State) -> int:
+    """The real coordinates per row, two for a complex entry; 0 for a state that is only tokens."""
+    return sum(_coordinates(part) for part in leaves(state))
+
+
+def take(state: State, rows: Array | Indices | slice) -> State:
     """Some rows of a state: a view for a slice, else a copy."""
     if isinstance(rows, slice):
-        return map_state(lambda tensor: tensor[rows], state)
-    index = rows if isinstance(rows, Tensor) else torch.tensor(rows)
-    if index.dtype == torch.bool:
-        index = index.nonzero()[:, 0]
-    return map_state(lambda tensor: tensor.index_select(0, index.to(tensor.device)), state)
+        return map_state(lambda part: part[rows], state)
+    index = on_host(rows) if is_tensor(rows) else np.asarray(rows)
+    index = np.flatnonzero(index) if index.dtype == bool else index
+
+    def chosen(part: Array) -> Array:
+        if not isinstance(part, np.ndarray):
+            return part.index_select(0, beside(index, part))
+        return part.T.take(index, axis=-1).T if part.flags.f_contiguous else part.take(index, 0)
+
+    return map_state(chosen, state)
 
 
 def concatenate(states: Sequence[State]) -> State:
     """The rows of several states, one after another."""
-    return map_state(lambda *tensors: torch.cat(tensors), *states)
+    return map_state(lambda *parts: library(parts[0]).concatenate(parts), *states)
 
 
-def flatten(state: State) -> Tensor:
-    """The floating-point parts of a state, as `[rows, dimension]`."""
-    parts = [t.unsqueeze(-1).flatten(1) for t in leaves(state) if t.is_floating_point()]
+def flatten(state: State) -> Array:
+    """The floating-point parts of a state, as `[rows, dimension]`.
+
+    A complex entry gives its real part and then its imaginary part.
+    """
+    parts = [
+        (library(part).stack([part.real, part.imag], -1) if is_complex(part) else part).reshape(
+            len(part), _coordinates(part)
+        )
+        for part in leaves(state)
+        if is_continuous(part)
+    ]
     if not parts:
         raise InputError("the model's state has no floating-point part, so it has no geometry")
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+    return parts[0] if len(parts) == 1 else library(parts[0]).concatenate(parts, axis=1)
 
 
-def unflatten(vectors: Tensor, like: State) -> State:
-    """The inverse of `flatten`. Other parts come from `like`, which has the same rows."""
+def unflatten(vectors: Array, template: State) -> State:
+    """The inverse of `flatten`. Other parts come from `template`, which has the same rows."""
     offset = 0
 
-    def fill(tensor: Tensor) -> Tensor:
+    def fill(part: Array) -> Array:
         nonlocal offset
-        if not tensor.is_floating_point():
-            return tensor
-        start, offset = offset, offset + tensor.shape[1:].numel()
-        return vectors[:, start:offset].reshape(tensor.shape).to(tensor.dtype)
+        if not is_continuous(part):
+            return part
+        start, offset = offset, offset + _coordinates(part)
+        own = vectors[:, start:offset]
+        if is_complex(part):
+            own = like(own[:, ::2], part) + 1j * like(own[:, 1::2], part)
+        return like(own, part).reshape(part.shape)
 
-    return map_state(fill, like)
+    return map_state(fill, template)
+
+
+def _coordinates(part: Array) -> int:
+    return math.prod(part.shape[1:]) * (is_continuous(part) + is_complex(part))

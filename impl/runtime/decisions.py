@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralese.impl.graphs.model import Floats
-from neuralese.impl.machines.machine import UNDEFINED, Machine
+from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
 NOT_ASKED = 0
 NO_WINNER = 1
 FIRST_CLASS = 2
+FEW_CLASSES = 64
+"""Below this, NumPy reduces over classes fastest when each class is one contiguous line."""
 
 
 class Verdicts(NamedTuple):
@@ -28,8 +30,12 @@ def code_type(classes: int) -> np.dtype[Any]:
 def expected_codes(machine: Machine) -> Codes:
     """The right code in each state, followed by that of `UNDEFINED`."""
     observed = np.append(machine.observations, UNDEFINED)
-    codes = np.where(observed == UNDEFINED, NOT_ASKED, observed + FIRST_CLASS)
-    return codes.astype(code_type(len(machine.classes)))
+    return target_codes(observed).astype(code_type(len(machine.classes)))
+
+
+def target_codes(targets: Indices) -> Codes:
+    """The code of each class, and `NOT_ASKED` for `UNDEFINED`."""
+    return np.where(targets == UNDEFINED, NOT_ASKED, targets + FIRST_CLASS).astype(np.uint32)
 
 
 def tie_band(epsilon: float, length: int) -> float:
@@ -71,14 +77,18 @@ def judge(logits: Floats, size: Floats | float, band: float, expected: Codes) ->
 
 
 def margins(logits: Floats, expected: Codes) -> Floats:
-    """Target logit minus best rival: -inf if a logit is not finite, +inf if nothing is asked."""
-    rows = len(expected)
-    targets = (np.maximum(expected, FIRST_CLASS).astype(np.int64) - FIRST_CLASS) * rows
-    targets += np.arange(rows)
-    rivals = logits.flatten()
-    own = rivals[targets]
-    rivals[targets] = -np.inf
-    gaps: Floats = own - rivals.reshape(logits.shape).max(axis=0)
-    gaps[~np.isfinite(logits).all(axis=0)] = -np.inf
+    """Target logit minus best rival: -inf if a logit is not finite, +inf if nothing is asked.
+
+    A decision is right exactly when its margin is positive, so a tie is wrong.
+    """
+    targets = np.maximum(expected, FIRST_CLASS).astype(np.int64) - FIRST_CLASS
+    places = targets, np.arange(len(expected))
+    rivals = logits.copy(order="C" if len(logits) < FEW_CLASSES else "K")
+    broken = ~np.isfinite(rivals).all(axis=0)
+    own = rivals[places]
+    rivals[places] = -np.inf
+    with np.errstate(all="ignore"):
+        gaps: Floats = own - rivals.max(axis=0)
+    gaps[broken] = -np.inf
     gaps[expected == NOT_ASKED] = np.inf
     return gaps

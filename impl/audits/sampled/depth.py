@@ -94,7 +94,7 @@ def _measure(
             advance(count * int(gained))
             if (tally := tallies.get(depth)) is None:
                 continue
-            margins = rollout.margins().double().numpy()
+            margins = np.asarray(rollout.margins(), float)
             tally.margins.append(margins)
             tally.targets.append(rollout.targets)
             if depth and tally.witness is None and margins[row := margins.argmin()] <= 0:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from neuralese.impl.audits.estimates import distribution, estimate
-from neuralese.impl.audits.geometry import dimension, gains
+from neuralese.impl.audits.geometry import gains
 from neuralese.impl.audits.identities import LONGEST_LOOP, Loop, derive_loops
 from neuralese.impl.audits.loops import Baseline, Detour, repeated
 from neuralese.impl.audits.rollouts import Rollout
@@ -22,6 +21,9 @@ from neuralese.impl.audits.sampled.request import (
 from neuralese.impl.audits.suffixes import Suffixes
 from neuralese.impl.audits.words import Sample, draw, letters_avoiding
 from neuralese.impl.machines.machine import UNDEFINED, Machine
+from neuralese.impl.models.interface import Array
+from neuralese.impl.models.libraries import on_host
+from neuralese.impl.models.states import dimension
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import Control, Insertion, LoopAudit, LoopReport, LoopRow, Reveal
@@ -165,13 +167,13 @@ class _Trial:
             _judged(detour),
             self.baseline.suffixes.lengths,
         )
-        revealing = lengths[seen.first_wrong[~seen.members].numpy()]
+        revealing = lengths[on_host(seen.first_wrong[~seen.members])]
         return Insertion(
             correct=estimate(seen.members[judged], self.request.confidence),
             decisions=seen.asked,
             errors=int(seen.wrong.sum()),
             revealed_at=tuple(np.bincount(revealing, minlength=lengths[-1] + 1).tolist()),
-            margins=distribution(seen.worst[judged].double()),
+            margins=distribution(seen.worst[judged]),
             erosion=distribution(detour.erosion[judged]),
             angle=distribution(detour.angles),
         )
@@ -182,12 +184,13 @@ class _Trial:
         if seen.members.all():
             return None
         suffix = int(seen.first_wrong[~seen.members].min())
-        margin, row = seen.margins[:, suffix].min(0)
+        row = int(seen.margins[:, suffix].argmin())
+        margin = float(seen.margins[row, suffix])
         return Reveal(
-            start=int(task.starts[self.sample.starts[int(row)]]),
-            history=task.spell(self.sample.words[int(row)]),
+            start=int(task.starts[self.sample.starts[row]]),
+            history=task.spell(self.sample.words[row]),
             suffix=task.spell(self.baseline.suffixes.words[suffix]),
-            margin=float(margin) if margin.isfinite() else None,
+            margin=margin if np.isfinite(margin) else None,
         )
 
     def _gains(self, base: Rollout) -> dict[str, Any]:
@@ -209,6 +212,6 @@ class _Trial:
         return {"tangent_gain": None, "state_gain": None}
 
 
-def _judged(detour: Detour) -> torch.Tensor:
+def _judged(detour: Detour) -> Array:
     """The cases that are asked for at least one decision."""
     return (detour.continuations.decisions != UNDEFINED).any(1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuralese.impl.audits.estimates import estimate
-from neuralese.impl.audits.geometry import dimension
 from neuralese.impl.audits.patches import operator_patches, state_patches
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.sampled.request import (
@@ -19,6 +18,8 @@ from neuralese.impl.audits.sampled.request import (
 )
 from neuralese.impl.audits.words import Mask, letters_avoiding
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.models.libraries import on_host
+from neuralese.impl.models.states import dimension
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import PatchAudit, PatchReport
@@ -95,7 +96,7 @@ class _Cases:
         right = np.zeros(len(arm), dtype=bool)
         stops = np.unique(self.positions).tolist()
         for stop, rollout in zip(stops, arm.along(self.suffixes, stops), strict=True):
-            right |= (self.positions == stop) & (rollout.margins() > 0).numpy()
+            right |= (self.positions == stop) & (on_host(rollout.margins()) > 0)
         return right
 
     def report(self, recipient: Rollout, arms: dict[str, Rollout], level: float) -> PatchReport:

@@ -4,10 +4,8 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
-from torch import Tensor
 
 from neuralese.impl.audits.estimates import estimate, interval
-from neuralese.impl.audits.geometry import dimension
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.sampled.request import (
     LONGEST_WORD,
@@ -18,8 +16,9 @@ from neuralese.impl.audits.sampled.request import (
 )
 from neuralese.impl.audits.transports import RANDOM_MAPS, Pairs, transports
 from neuralese.impl.audits.words import Mask, Sample
-from neuralese.impl.models.interface import Model
-from neuralese.impl.models.states import leaves
+from neuralese.impl.models.interface import Array, Model
+from neuralese.impl.models.libraries import is_continuous, on_host
+from neuralese.impl.models.states import dimension, leaves
 from neuralese.impl.progress import progress
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import TransportAudit
@@ -47,14 +46,14 @@ def audit_transport(
     )
     first, second = (Rollout.begin(model, machine, fitting.starts) for model in models)
     pairs = Pairs.along(first, second, fitting.words[:, :history])
-    embeddings = _embeddings(theirs, classes=ours.logits().shape[1])
+    embeddings = _embeddings(theirs, classes=len(machine.classes))
     arms = transports(
         ours, theirs, pairs, request.rng, embeddings=embeddings, ridge=ridge, shuffles=RANDOM_MAPS
     )
     right = {}
     with progress("transport", len(arms), "arms") as advance:
         for name, arm in arms.items():
-            right[name] = (arm.after(test.words[:, history:]).margins() > 0).numpy()
+            right[name] = on_host(arm.after(test.words[:, history:]).margins()) > 0
             advance(1)
     scores = {name: estimate(outcomes, request.confidence) for name, outcomes in right.items()}
     label = max((name for name in right if name.startswith("label")), key=lambda n: right[n].sum())
@@ -75,7 +74,7 @@ def audit_transport(
 def _carrier(role: str, start: Rollout, histories: np.ndarray) -> Rollout:
     """The rows after their histories, if a vector holds all that distinguishes them."""
     rollout = start.after(histories)
-    whole_parts = [part for part in leaves(rollout.state) if not part.is_floating_point()]
+    whole_parts = [part for part in leaves(rollout.state) if not is_continuous(part)]
     if not dimension(start.state) == dimension(rollout.state) > 0 or not all(
         (part == part[:1]).all() for part in whole_parts
     ):
@@ -86,7 +85,7 @@ def _carrier(role: str, start: Rollout, histories: np.ndarray) -> Rollout:
     return rollout
 
 
-def _embeddings(target: Rollout, classes: int) -> Tensor | None:
+def _embeddings(target: Rollout, classes: int) -> Array | None:
     """The initial state of each class, if the starts are one of each."""
     start = Rollout.begin(target.model, target.machine)
     if sorted(start.targets.tolist()) != list(range(classes)):

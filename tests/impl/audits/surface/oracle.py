@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import torch
 
+from neuralese.impl.audits.rollouts import margins
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.models.margins import margins
 from neuralese.impl.models.states import take
 
 
@@ -23,7 +23,7 @@ class Level:
     @property
     def decided(self):
         best = self.logits.argmax(1)
-        winners = np.where(margins(self.logits, best).numpy() > 0, best.numpy(), -2)
+        winners = np.where(margins(self.logits, best.numpy()).numpy() > 0, best.numpy(), -2)
         return np.where(self.targets < 0, -1, winners)
 
 
