@@ -4,7 +4,9 @@ A job must be a pure function of its item: the cluster runs it again if a worker
 return values and write nothing, so files and the ledger are the coordinator's alone.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,6 +17,10 @@ R = TypeVar("R")
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+"""How long to wait for a first worker."""
+REPLACEMENT_SECONDS = 20
+"""How long to wait for a new worker once the last has died."""
+POLL_SECONDS = 0.02
 
 
 def ordered_map(
@@ -50,12 +56,37 @@ def as_finished(
             for index, item in enumerate(items)
         }
         try:
-            for future in as_completed(positions, loop=client.loop):
+            for future in _watched(as_completed(positions, loop=client.loop), client, scheduler):
                 yield positions.pop(future), future.result()
+        except (CancelledError, OSError) as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise InputError(f"lost the Dask scheduler at {scheduler}") from error
         except KilledWorker as error:
             raise InputError(
                 f"one job killed several workers of {scheduler}; they may be short of memory"
             ) from error
+
+
+def _watched(finished: Any, client: Any, scheduler: str) -> Iterator[Any]:
+    """The futures as they finish. Dask itself would wait for ever for a worker."""
+    seen = time.monotonic()
+    while not finished.is_empty():
+        if finished.has_ready():
+            yield next(finished)
+            seen = time.monotonic()
+            continue
+        time.sleep(POLL_SECONDS)
+        if time.monotonic() - seen > 1:
+            _require_worker(client, REPLACEMENT_SECONDS, f"the last worker of {scheduler} has died")
+            seen = time.monotonic()
+
+
+def _require_worker(client: Any, seconds: float, otherwise: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=seconds)
+    except TimeoutError as error:
+        raise InputError(f"{otherwise}, and none joined within {seconds:g} s") from error
 
 
 @contextmanager
@@ -70,10 +101,7 @@ def connected(scheduler: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
     with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f"the Dask scheduler at {scheduler} has no workers") from error
+        _require_worker(client, WORKER_SECONDS, f"the Dask scheduler at {scheduler} has no workers")
         yield client
 
 

@@ -8,14 +8,16 @@ from neuralese.impl.linear.matrices import Array
 from neuralese.impl.progress import progress
 from neuralese.impl.trajectories.fits import MAX_FEATURES, AffineFit, fit_affine, fit_lift
 from neuralese.impl.trajectories.memory import cache, endpoints
-from neuralese.impl.trajectories.motion import TOLERANCE, motion
-from neuralese.impl.trajectories.states import Trajectories
+from neuralese.impl.trajectories.motion import TOLERANCE, motions
+from neuralese.impl.trajectories.states import Trajectories, blocks_of_runs
 from neuralese.spec.errors import InputError
-from neuralese.spec.trajectories import Diagnosis, Fit
+from neuralese.spec.trajectories import Diagnosis, Fit, Motion
 
 MAX_COMPARED_RUNS = 1000
 MAX_FIT_WORK = 2e10
 """Pairs × dimension × the smaller of the two: some seconds of singular value decomposition."""
+MAX_FIT_NUMBERS = 2**23
+MAX_FIT_PAIRS = 2**18
 
 
 def diagnose(
@@ -30,34 +32,43 @@ def diagnose(
         raise InputError(f"the tolerance is relative and must lie between 0 and 1, not {tolerance}")
     runs, length, dimension = paths.states.shape
     held = None if slots is None else cache(paths.states, slots)
-    lift = None
-    if degree is not None:
-        pairs = _pairs(paths, max(dimension, MAX_FEATURES // 4))
-        lift = _summary(fit_lift(*pairs, degree, paths.epsilon))
-    motions = []
+    described: list[Motion] = []
     with progress("diagnosing", runs, "runs") as advance:
-        for path in paths.states:
-            motions.append(motion(path, paths.epsilon, tolerance))
-            advance(1)
+        affine, lift = _fits(paths, degree)
+        for block in blocks_of_runs(paths.states):
+            described += motions(block, paths.epsilon, tolerance)
+            advance(len(block))
     compared = _sample(runs, MAX_COMPARED_RUNS)
     starts, ends = paths.states[compared, 0], paths.states[compared, -1]
     return Diagnosis(
         steps=length - 1,
         dimension=dimension,
-        runs=tuple(motions),
+        runs=tuple(described),
         endpoints=endpoints(starts, ends) if runs > 1 else None,
-        affine=_summary(fit_affine(*_pairs(paths, dimension), paths.epsilon)),
+        affine=affine,
         lift=lift,
         cache=held,
     )
 
 
-def _pairs(paths: Trajectories, width: int) -> tuple[Array, Array]:
+def _fits(paths: Trajectories, degree: int | None) -> tuple[Fit, Fit | None]:
+    dimension, lift = paths.states.shape[2], None
+    try:
+        if degree is not None:
+            pairs = _pairs(paths, max(dimension, MAX_FEATURES // 4), MAX_FEATURES)
+            lift = _summary(fit_lift(*pairs, degree, paths.epsilon))
+        return _summary(fit_affine(*_pairs(paths, dimension, dimension), paths.epsilon)), lift
+    except np.linalg.LinAlgError as error:
+        raise InputError(f"no map can be fitted to these states: {error}") from None
+
+
+def _pairs(paths: Trajectories, width: int, features: int) -> tuple[Array, Array]:
     """States and their successors: all of them, or as many as a fit of that width can afford."""
     runs, length, _ = paths.states.shape
     most = int(max(MAX_FIT_WORK / width**2, math.sqrt(MAX_FIT_WORK / width)))
+    most = max(2, min(most, MAX_FIT_PAIRS, MAX_FIT_NUMBERS // max(width, features)))
     run, step = np.divmod(_sample(runs * (length - 1), most), length - 1)
-    return paths.states[run, step], paths.states[run, step + 1]
+    return paths.states[run, step].astype(float), paths.states[run, step + 1].astype(float)
 
 
 def _sample(count: int, most: int) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from neuralese.impl.linear.matrices import Array
+from neuralese.impl.trajectories.states import blocks_of_runs, distances
 from neuralese.spec.errors import InputError
 from neuralese.spec.trajectories import Cache, Endpoints
 
@@ -29,5 +30,6 @@ def retained(writes: int, slots: int) -> list[int]:
 def cache(states: Array, slots: int) -> Cache:
     """What a cyclic cache holds once every state of `states[runs, steps + 1, d]` is written."""
     steps = retained(states.shape[1], slots)
-    staleness = np.linalg.norm(states[:, steps] - states[:, -1:], axis=-1).max()
+    held = (runs[:, -len(steps) :] for runs in blocks_of_runs(states))
+    staleness = max(distances(runs, runs[:, -1:]).max() for runs in held)
     return Cache(steps=tuple(steps), staleness=float(staleness))

@@ -1,14 +1,17 @@
-"""What one trajectory does in the end: settle, contract, orbit, drift or expand.
+"""What each trajectory does in the end: settle, contract, orbit, drift or expand.
 
 Each verdict describes the last half of the steps that were observed, and proves nothing later.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from neuralese.impl.linear.matrices import Array
-from neuralese.impl.trajectories.states import noise_floor
+from neuralese.impl.trajectories.states import distances
 from neuralese.spec.errors import InputError
-from neuralese.spec.trajectories import Motion, MotionKind
+from neuralese.spec.trajectories import Motion
 
 TOLERANCE = 1e-3
 """How closely an orbit must return, and a drift keep its velocity, relative to the step."""
@@ -23,68 +26,87 @@ def stopping_bound(factor: float, last_step: float) -> float:
 
 def motion(path: Array, epsilon: float, tolerance: float = TOLERANCE) -> Motion:
     """Describe `path[steps + 1, d]`, whose states were rounded to machine epsilon `epsilon`."""
-    floor = noise_floor(_late(path), epsilon)
-    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
-    ratios = _ratios(steps, floor)
-    last = float(steps[-1])
-    orbit = _orbit(path, steps, floor, tolerance)
-    kind: MotionKind
-    if last <= floor:
-        kind = "settled"
-    elif orbit:
-        kind = "orbit"
-    elif _is_drift(path, floor, tolerance):
-        kind = "drift"
-    else:
-        kind = _trend(_late(steps), ratios, tolerance)
-    bounded = kind == "contracting" and ratios.max() < 1
-    period, return_distance = orbit if orbit and kind == "orbit" else (None, None)
-    return Motion(
-        kind=kind,
-        last_step=last,
-        rate=float(np.median(ratios)) if len(ratios) else None,
-        remaining=stopping_bound(float(ratios.max()), last) if bounded else None,
-        period=period,
-        return_distance=return_distance,
-    )
+    return motions(path[None], epsilon, tolerance)[0]
 
 
-def _late(values: Array) -> Array:
-    return values[min(len(values) // 2, max(len(values) - 3, 0)) :]
+def motions(paths: Array, epsilon: float, tolerance: float = TOLERANCE) -> list[Motion]:
+    """The same for each of `paths[runs, steps + 1, d]`."""
+    floors = 4 * epsilon * distances(paths[:, _late(paths.shape[1]) :], 0.0).max(axis=1)
+    steps = distances(paths[:, 1:], paths[:, :-1])
+    least, rates, greatest = _ratios(steps, floors)
+    periods, returns = _orbits(paths, steps, floors, tolerance)
+    late, last = steps[:, _late(steps.shape[1]) :], steps[:, -1]
+    earlier, later = (half.max(axis=1) for half in np.array_split(late, 2, axis=1))
+    shrinking = (greatest < 1) & (last < late[:, 0] * (1 - tolerance))
+    growing = (least > 1) & (last > late[:, 0] * (1 + tolerance))
+    tests = {
+        "settled": last <= floors,
+        "orbit": periods > 0,
+        "drift": _drifting(paths, floors, tolerance),
+        "contracting": shrinking | (later < earlier / 2),
+        "expanding": growing | (later > earlier * 2),
+    }
+    kinds = np.select(list(tests.values()), list(tests), "unsettled")
+    columns = (kinds, last, rates, greatest, periods, returns)
+    return [
+        Motion(
+            kind=kind,
+            last_step=step,
+            rate=None if math.isnan(rate) else rate,
+            remaining=stopping_bound(most, step) if kind == "contracting" and most < 1 else None,
+            period=period if kind == "orbit" else None,
+            return_distance=distance if kind == "orbit" else None,
+        )
+        for kind, step, rate, most, period, distance in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]
 
 
-def _ratios(steps: Array, floor: float) -> Array:
-    """Each step over the one before, in the last half of those that are more than rounding."""
-    visible = _late(steps[: np.flatnonzero(steps > floor).max(initial=-1) + 1])
-    return np.asarray(visible[1:] / np.maximum(visible[:-1], max(floor, np.finfo(float).tiny)))
+def _late(count: Any) -> Any:
+    """Where the last half of so many values begins. It has at least three, if there are three."""
+    return np.minimum(count // 2, np.maximum(count - 3, 0))
 
 
-def _orbit(path: Array, steps: Array, floor: float, tolerance: float) -> tuple[int, float] | None:
-    """The least period whose last two rounds agree, and their largest distance."""
-    periods = np.arange(2, len(path) // 2 + 1)
-    mean_steps = np.cumsum(steps[::-1])[periods - 1] / periods
-    limits = np.minimum(tolerance * mean_steps + floor, mean_steps / 2)
-    returns = np.linalg.norm(path[-1 - periods] - path[-1], axis=1) <= limits
-    for period, limit in zip(periods[returns], limits[returns], strict=True):
-        distance = np.linalg.norm(path[-period:] - path[-2 * period : -period], axis=1).max()
-        if distance <= limit:
-            return int(period), float(distance)
-    return None
+def _ratios(steps: Array, floors: Array) -> tuple[Array, Array, Array]:
+    """The least, median and greatest ratio of a step to the one before; NaN if there is none.
+
+    They are taken in the last half of the steps that are more than rounding.
+    """
+    places = np.arange(1, steps.shape[1] + 1)
+    ends = (places * (steps > floors[:, None])).max(axis=1)[:, None]
+    inside = (places[:-1] > _late(ends)) & (places[:-1] < ends)
+    ratios = np.full(inside.shape, np.nan)
+    smallest = np.maximum(floors, np.finfo(float).tiny)[:, None]
+    np.divide(steps[:, 1:], np.maximum(steps[:, :-1], smallest), out=ratios, where=inside)
+    ratios.sort(axis=1)
+    top, runs = np.maximum(inside.sum(axis=1) - 1, 0), np.arange(len(steps))
+    medians = (ratios[runs, top // 2] + ratios[runs, (top + 1) // 2]) / 2
+    return ratios[:, 0].copy(), medians, ratios[runs, top]
 
 
-def _is_drift(path: Array, floor: float, tolerance: float) -> bool:
-    velocities = _late(np.diff(path, axis=0))
-    mean = velocities.mean(axis=0)
-    speed = float(np.linalg.norm(mean))
-    wobble = np.linalg.norm(velocities - mean, axis=1).max()
-    return bool(wobble <= min(tolerance * speed + floor, speed / 10))
+def _orbits(paths: Array, steps: Array, floors: Array, tolerance: float) -> tuple[Array, Array]:
+    """The least period whose last two rounds agree, or 0, and their largest distance."""
+    periods = np.arange(2, paths.shape[1] // 2 + 1)
+    mean_steps = np.cumsum(steps[:, ::-1][:, : periods[-1]], axis=1)[:, 1:] / periods
+    limits = np.minimum(tolerance * mean_steps + floors[:, None], mean_steps / 2)
+    returned = distances(paths[:, ::-1][:, 2 : periods[-1] + 1], paths[:, -1:]) <= limits
+    returned[steps[:, -1] <= floors] = False
+    found, gaps = np.zeros(len(paths), dtype=int), np.zeros(len(paths))
+    for column in np.flatnonzero(returned.any(axis=0)):
+        period, runs = periods[column], np.flatnonzero(returned[:, column] & (found == 0))
+        rounds = paths[:, -2 * period :] if len(runs) == len(paths) else paths[runs, -2 * period :]
+        distance = distances(rounds[:, period:], rounds[:, :period]).max(axis=1)
+        agree = distance <= limits[runs, column]
+        found[runs[agree]], gaps[runs[agree]] = period, distance[agree]
+        if found.all():
+            break
+    return found, gaps
 
 
-def _trend(steps: Array, ratios: Array, tolerance: float) -> MotionKind:
-    """Steps that all shrink or all grow, or failing that, a peak that halves or doubles."""
-    earlier, later = (half.max() for half in np.array_split(steps, 2))
-    if later < earlier / 2 or (ratios.max() < 1 and steps[-1] < steps[0] * (1 - tolerance)):
-        return "contracting"
-    if later > earlier * 2 or (ratios.min() > 1 and steps[-1] > steps[0] * (1 + tolerance)):
-        return "expanding"
-    return "unsettled"
+def _drifting(paths: Array, floors: Array, tolerance: float) -> Array:
+    late = paths[:, _late(paths.shape[1] - 1) :]
+    mean = np.subtract(late[:, -1:], late[:, :1], dtype=float) / (late.shape[1] - 1)
+    speeds = distances(mean, 0.0)[:, 0]
+    wobbles = distances(late[:, 1:], late[:, :-1], mean).max(axis=1)
+    return np.asarray(wobbles <= np.minimum(tolerance * speeds + floors, speeds / 10))

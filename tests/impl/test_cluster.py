@@ -85,3 +85,21 @@ def test_a_scheduler_that_does_not_answer_is_named_before_anything_is_frozen(
         ran = cli("study", "run", NAME, "--ledger", tmp_path / "new", "--scheduler", address)
     assert ran.status == 2 and f"cannot reach a Dask scheduler at {address}" in ran.err
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"), [("worker", "last worker"), pytest.param("scheduler", "lost the", marks=pytest.mark.slow)]
+)
+def test_losing_the_last_worker_or_the_scheduler_is_an_error(lost, message, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "REPLACEMENT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, **options
+    ) as one:
+        values = ordered_map(time.sleep, [0.2] * 50, scheduler=one.scheduler_address)
+        next(values)
+        one.sync((one.workers[0] if lost == "worker" else one.scheduler).close)
+        with pytest.raises(InputError, match=message):
+            list(values)

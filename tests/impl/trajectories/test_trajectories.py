@@ -148,3 +148,35 @@ def test_the_fourteen_checks_pass_and_can_fail(cli, tmp_path, monkeypatch):
     assert failed_gates(cli, tmp_path) == []
     monkeypatch.setattr(recurrent_depth, "EPSILON", 0.5)
     assert {"contraction", "affine-fit", "orbit", "drift"} <= set(failed_gates(cli, tmp_path))
+
+
+def test_runs_are_described_alike_together_and_in_blocks(monkeypatch):
+    steps = [lambda z: 0.9 * z, lambda z: z @ rotation(2 * np.pi / 5), lambda z: z + 1, np.abs]
+    states = np.concatenate([iterate(step) for step in steps])
+    together = neuralese.trajectories(states, slots=3)
+    assert [run.kind for run in together.runs[::6]] == ["contracting", "orbit", "drift", "settled"]
+    monkeypatch.setattr("neuralese.impl.trajectories.states.BLOCK_NUMBERS", 16)
+    assert neuralese.trajectories(states, slots=3) == together
+
+
+def test_a_complex_coordinate_is_two_real_ones():
+    found = neuralese.trajectories(np.exp(2j * np.pi / 7 * np.arange(30))[:, None])
+    assert (found.dimension, found.runs[0].period) == (2, 7)
+
+
+@pytest.mark.parametrize("name", ["z.npy"])
+def test_a_damaged_file_is_read_or_refused(tmp_path, name):
+    path = tmp_path / name
+    (np.save if name == "z.npy" else np.savez_compressed)(path, np.eye(4))
+    whole, refused = path.read_bytes(), 0
+    for place in range(0, len(whole), 3):
+        for damaged in (
+            whole[:place],
+            whole[:place] + b"\x01("[place % 2 :][:1] + whole[place + 1 :],
+        ):
+            path.write_bytes(damaged)
+            try:
+                neuralese.trajectories(path)
+            except InputError:
+                refused += 1
+    assert refused > len(whole) / 3
