@@ -50,6 +50,8 @@ class SampledAudit(Result):
 class DepthRow(Schema):
     depth: int
     accuracy: Estimate
+    sequence_accuracy: Estimate | None = None
+    """The words that are also right after every shorter, non-empty prefix."""
     majority: float
     """The accuracy of always answering the commonest class among these words."""
     ties: int
@@ -61,12 +63,19 @@ class DepthAudit(SampledAudit):
     kind: Literal["depth"] = "depth"
     depths: tuple[DepthRow, ...]
     errors: int
+    """Wrong decisions at the depths. The prefixes between them are not counted here."""
     witness: Witness | None
-    """A wrong word at the least sampled depth that has one. Shorter ones may exist."""
+    """The shortest wrong prefix of any word. Shorter wrong words may exist."""
+    untested: tuple[int, ...] = ()
+    """Depths that were asked for, at which no word asks for a decision."""
+    unscored: int = 0
+    """Given words that end where the task asks for no decision."""
 
     @property
     def exit_status(self) -> Exit:
-        return Exit.REFUTED if self.errors else Exit.HOLDS
+        if self.errors or self.witness:
+            return Exit.REFUTED
+        return Exit.UNDECIDED if self.untested or self.unscored else Exit.HOLDS
 
 
 class Reveal(Schema):
@@ -150,6 +159,8 @@ class PatchAudit(SampledAudit):
 
 class TransportAudit(SampledAudit):
     kind: Literal["transport"] = "transport"
+    source: About | None = None
+    """The model whose state is carried. `subject` is the one that goes on from it."""
     arms: dict[str, Estimate]
     """The target model's accuracy when it continues from each kind of state."""
     beats_random: bool

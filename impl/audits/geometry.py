@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralese.impl.audits.rollouts import Rollout, advance
+from neuralese.impl.linear.matrices import converging
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.interface import Array, Model
 from neuralese.impl.models.libraries import beside, doubled, is_tensor, library, on_host
@@ -117,6 +118,7 @@ def _off_ray(vectors: Doubles, matrices: Doubles) -> Doubles:
     return np.asarray(matrices - ray * (ray.mT @ matrices))
 
 
+@converging()
 def _spectral_norms(matrices: Doubles) -> Doubles:
     """From the top eigenvalue of the Gram matrix, at a third of the cost of an SVD."""
     scales = np.abs(matrices).max(axis=(1, 2))

@@ -25,6 +25,8 @@ from neuralese.impl.models.states import dimension
 ROTATIONS = 16
 """How many random rotations the rows of a conjugated control are spread over."""
 
+WIDEST_ROTATION = 3072
+
 
 def state_patches(
     recipient: Rollout,
@@ -84,7 +86,7 @@ def operator_patches(
     others = {}
     if foreign is not None:
         others["wrong_operator"] = replace(before, alphabets=None).after(foreign[:, None])
-    if dimension(before.state) == dimension(donor.state) > 0:
+    if WIDEST_ROTATION >= dimension(before.state) == dimension(donor.state) > 0:
         others["conjugated"] = _conjugated(before, replacements, rng)
     for name, other in others.items():
         source = replace(other, truth=donor.truth)

@@ -1,6 +1,6 @@
 """Running a model and its task side by side, on explicit starts and words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, Self
@@ -17,6 +17,7 @@ from neuralese.impl.runtime import decisions
 LOGIT_NUMBERS = 2**21
 """The most logits that one call of a readout is asked for."""
 
+STRETCH_LETTERS = 2**14
 FEW_ROWS = 32
 """Below this, a task's table is followed faster in plain Python than in NumPy."""
 
@@ -31,8 +32,10 @@ def advance(model: Model, state: State, words: Indices) -> State:
 def actions(words: Indices, state: State) -> Iterator[Array]:
     """The columns of `words[rows, length]`, as the model of this state takes them."""
     part = leaves(state)[0]
-    columns = (letters.astype(np.int64) for letters in words.T)
-    return map(library(part).from_numpy, columns) if is_tensor(part) else columns
+    stride = max(1, STRETCH_LETTERS // max(1, len(words)))
+    for first in range(0, words.shape[1], stride):
+        columns = np.array(words[:, first : first + stride].T, dtype=np.int64, order="C")
+        yield from library(part).from_numpy(columns) if is_tensor(part) else columns
 
 
 def task_path(machine: Machine, states: Indices, words: Indices) -> Indices:
@@ -74,6 +77,8 @@ class Rollout:
     state: State
     truth: Indices
     alphabets: Indices | None = None
+    report: Callable[[float], object] = lambda steps: None
+    """Is told of the steps that the model takes."""
 
     @classmethod
     def begin(
@@ -102,8 +107,11 @@ class Rollout:
     def after(self, words: Indices) -> Self:
         """After `words[rows, length]`, or after one word on every row."""
         words = self.spelled(words)
-        with quietly(leaves(self.state)[0]):
-            state = advance(self.model, self.state, words)
+        state, stride = self.state, max(1, STRETCH_LETTERS // max(1, len(self)))
+        with quietly(leaves(state)[0]):
+            for first in range(0, words.shape[1], stride):
+                state = advance(self.model, state, stretch := words[:, first : first + stride])
+                self.report(stretch.size)
         if len(self) < FEW_ROWS < words.shape[1]:
             return replace(self, state=state, truth=task_path(self.machine, self.truth, words)[-1])
         return replace(self, state=state, truth=self.machine.run(self.truth, words))

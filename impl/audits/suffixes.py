@@ -100,6 +100,7 @@ class Suffixes:
             rows = np.arange(first, min(first + batch, len(rollout)))
             with quietly(leaves(rollout.state)[0]):
                 logits = self._batch_logits(rollout.take(rows))
+            rollout.report(len(rows) * len(self))
             yield rows, logits
 
     def _batch_logits(self, rollout: Rollout) -> Array:

@@ -9,6 +9,7 @@ from scipy.linalg import cho_factor, cho_solve
 from neuralese.impl.audits.geometry import Doubles, norms, random_isometry, unit
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.graphs.model import Floats
+from neuralese.impl.linear.matrices import converging
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.interface import Array
 from neuralese.impl.models.libraries import on_host
@@ -98,6 +99,7 @@ def _fitted(
     return carried, shuffled
 
 
+@converging()
 def _ridge_weights(inputs: Floats, ridge: float) -> Callable[[Floats], Doubles]:
     """Ridge regression with a free offset: for each query, the weight of each pair's output.
 

@@ -1,15 +1,16 @@
 """Random words that stay inside a task and end where a decision is asked for.
 
-Each letter is uniform among those that can still finish that way. On a complete task that observes
-every state, the words are therefore uniform.
+Each letter is uniform, or drawn by its weight, among those that can still finish that way.
+On a complete task that observes every state, the words are therefore uniform.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.errors import TooLargeError
 
@@ -40,6 +41,7 @@ def draw(
     *,
     ends: Mask | None = None,
     balanced: bool = False,
+    weights: Floats | None = None,
 ) -> Sample | None:
     """Words that end in `ends[states]`, by default an observed state. None if there is none.
 
@@ -50,7 +52,7 @@ def draw(
     goals = [ends]
     if balanced and len(classes) <= MOST_BALANCED_CLASSES:
         goals = [ends & (machine.observations == label) for label in classes]
-    plans = [plan for goal in goals if len((plan := _Plan(machine, goal, length)).starts)]
+    plans = [plan for goal in goals if len((plan := _Plan(machine, goal, length, weights)).starts)]
     if not plans:
         return None
     choice = rng.integers(len(plans), size=count)
@@ -63,6 +65,15 @@ def draw(
     return Sample(starts, words.T)
 
 
+def nearest_scored(
+    machine: Machine, lengths: Sequence[int], longest: int, weights: Floats | None = None
+) -> list[int]:
+    """For each length, the nearest from 1 to `longest` at which some word asks for a decision."""
+    plan = _Plan(machine, machine.observations != UNDEFINED, longest, weights)
+    scored = [n for n in range(longest, 0, -1) if plan.can_finish(n)[machine.starts].any()]
+    return sorted({min(scored, key=lambda n: abs(n - length)) for length in lengths if scored})
+
+
 def letters_avoiding(
     machine: Machine, states: Indices, avoided: Indices, rng: np.random.Generator
 ) -> Indices:
@@ -71,9 +82,16 @@ def letters_avoiding(
 
 
 def _letters_into(
-    machine: Machine, states: Indices, allowed: Mask, rng: np.random.Generator
+    machine: Machine,
+    states: Indices,
+    allowed: Mask,
+    rng: np.random.Generator,
+    weights: Floats | None,
 ) -> Indices:
-    return _letters(machine, states, lambda to, _: allowed[to], rng)
+    if weights is None:
+        return _letters(machine, states, lambda to, _: allowed[to], rng)
+    sums = (allowed[machine.transitions[:, states]] * weights[:, None]).cumsum(0)
+    return np.asarray((sums >= (1 - rng.random(len(states))) * sums[-1]).argmax(0))
 
 
 def _letters(
@@ -101,9 +119,12 @@ def _letters(
 class _Plan:
     """Which states can reach a goal in exactly k letters. The sets repeat, and are kept once."""
 
-    def __init__(self, machine: Machine, goal: Mask, length: int) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, goal: Mask, length: int, weights: Floats | None) -> None:
         self.free = machine.complete and bool(goal.all())
+        if weights is not None and not weights.all():
+            drawn = np.where(weights[:, None] > 0, machine.transitions, UNDEFINED)
+            machine = replace(machine, transitions=drawn)
+        self.machine, self.weights = machine, weights
         self.sets = [np.append(goal, False)]  # the extra entry answers for UNDEFINED
         self.cycle_start = 0
         seen = {self.sets[0].tobytes(): 0}
@@ -130,10 +151,15 @@ class _Plan:
         self, states: Indices, words: Indices, rows: Indices, rng: np.random.Generator
     ) -> None:
         """Fill the columns `rows` of `words[length, count]`."""
+        if self.free and self.weights is not None:
+            for part in np.array_split(words, 1 + words.size // 2**20):
+                part[:] = rng.choice(len(self.weights), part.shape, p=self.weights)
+            return
         if self.free:
             words[:] = rng.integers(self.machine.letters, size=words.shape, dtype=words.dtype)
             return
         for position in range(len(words)):
             allowed = self.can_finish(len(words) - position - 1)
-            words[position, rows] = letters = _letters_into(self.machine, states, allowed, rng)
+            letters = _letters_into(self.machine, states, allowed, rng, self.weights)
+            words[position, rows] = letters
             states = self.machine.transitions[letters, states]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuralese.impl.linear.matrices import Array
+from neuralese.impl.linear.matrices import Array, converging
 from neuralese.impl.progress import progress
 from neuralese.impl.trajectories.fits import MAX_FEATURES, AffineFit, fit_affine, fit_lift
 from neuralese.impl.trajectories.memory import cache, endpoints
@@ -51,15 +51,13 @@ def diagnose(
     )
 
 
+@converging()
 def _fits(paths: Trajectories, degree: int | None) -> tuple[Fit, Fit | None]:
     dimension, lift = paths.states.shape[2], None
-    try:
-        if degree is not None:
-            pairs = _pairs(paths, max(dimension, MAX_FEATURES // 4), MAX_FEATURES)
-            lift = _summary(fit_lift(*pairs, degree, paths.epsilon))
-        return _summary(fit_affine(*_pairs(paths, dimension, dimension), paths.epsilon)), lift
-    except np.linalg.LinAlgError as error:
-        raise InputError(f"no map can be fitted to these states: {error}") from None
+    if degree is not None:
+        pairs = _pairs(paths, max(dimension, MAX_FEATURES // 4), MAX_FEATURES)
+        lift = _summary(fit_lift(*pairs, degree, paths.epsilon))
+    return _summary(fit_affine(*_pairs(paths, dimension, dimension), paths.epsilon)), lift
 
 
 def _pairs(paths: Trajectories, width: int, features: int) -> tuple[Array, Array]:

@@ -52,7 +52,7 @@ def test_a_model_that_always_rejects_is_shown_up():
     assert plain.depths[0].accuracy.value == plain.depths[0].majority == 1
     assert "--balanced" in plain.notes[0]
     balanced = neuralese.depth(rejecting, "tomita-1", depths=[40], balanced=True, **LINEAR)
-    assert balanced.witness.word == ("1",) * 40
+    assert 0 < balanced.errors < 64 and balanced.witness.word == ("1",)
 
 
 def test_loops_measure_a_turn_and_the_suffix_that_reveals_it():
@@ -119,6 +119,30 @@ def test_a_label_is_enough_where_it_names_the_state():
     assert (result.against_label, result.seen_in_fit) == ("no difference shown", 1)
 
 
+class Phase:
+    """Counts ones modulo 3 in the phase of one complex number."""
+
+    roots = torch.exp(2j * torch.pi / 3 * torch.arange(3.0))
+
+    def initial(self):
+        return torch.ones(1, 1, dtype=torch.cfloat)
+
+    def step(self, state, actions):
+        return state * self.roots[actions, None]
+
+    def readout(self, state):
+        return (state * self.roots.conj()).real
+
+
+def test_a_complex_state_has_a_geometry():
+    report = neuralese.loops(Phase(), "mod-3", loops=[["1"] * 3], repeats=[2], samples=8).loops[0]
+    assert (report.state_gain.max, report.rows[0].loop.angle.max) == pytest.approx((1, 0), abs=1e-5)
+    assert report.rows[0].control.angle.min == pytest.approx(2 * math.pi / 3)
+    assert neuralese.patch(Phase(), "mod-3", units=[0, 1], samples=64).state.specific
+    assert neuralese.transport(Phase(), Phase(), "mod-3", fit=32, samples=64).beats_random
+    assert neuralese.depth(Phase(), "mod-3", depths=[9], samples=8).exit_status == 0
+
+
 def test_a_stacked_lstm_is_audited_and_left_as_it_was():
     torch.manual_seed(0)
     lstm, head = torch.nn.LSTM(2, 3, num_layers=2), torch.nn.Linear(3, 2)
@@ -148,6 +172,13 @@ def test_a_whole_sequence_model_gets_all_that_needs_no_geometry():
         ("depth", {"samples": 0}, InputError, "at least 1"),
         ("depth", {"confidence": 95}, InputError, "between 0 and 1"),
         ("depth", {"depths": [10**6], "samples": 10**6}, TooLargeError, "model steps"),
+        ("depth", {"depths": [10**6], "samples": 8000}, TooLargeError, "model steps"),
+        ("depth", {"depths": [10**5], "budget": 0.01}, TooLargeError, "over the --budget"),
+        ("depth", {"probabilities": [1]}, InputError, "one probability for each letter"),
+        ("depth", {"probabilities": [-1, 2]}, InputError, "not negative"),
+        ("depth", {"words": ["R F", "R x"]}, InputError, "word 2: 'x' is not one of R, F"),
+        ("depth", {"words": []}, InputError, "no word"),
+        ("depth", {"words": ["R"], "balanced": True}, InputError, "exclude --words"),
         ("loops", {"loops": [["R", "F"]]}, InputError, "R F is no loop"),
         ("loops", {"loops": [["X"]]}, InputError, "not a letter"),
         ("loops", {"samples": 10**7}, TooLargeError, "over the limit"),
@@ -162,7 +193,8 @@ def test_bad_requests_name_their_cause(audit, options, error, message):
 def test_a_finite_task_has_no_loops_and_no_deep_words():
     finite = Machine(("a",), np.array([[1, -1]]), np.array([0, 1]), np.array([0]))
     result = neuralese.depth(exact(finite), finite, depths=[1, 2], **LINEAR)
-    assert [row.depth for row in result.depths] == [1] and "depths [2]" in result.notes[0]
+    assert [row.depth for row in result.depths] == [1] and (result.untested, result.exit_status) == ((2,), 3)
+    assert neuralese.depth(exact(finite), finite, **LINEAR).exit_status == 0
     with pytest.raises(InputError, match="returns the task"):
         neuralese.loops(exact(finite), finite, **LINEAR)
 

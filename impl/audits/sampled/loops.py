@@ -1,6 +1,6 @@
 """Identity loops inserted after random histories, beside controls that differ in one letter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,6 @@ from neuralese.impl.audits.sampled.request import (
     LONGEST_WORD,
     Request,
     ascending,
-    require_room,
     whole,
 )
 from neuralese.impl.audits.suffixes import Suffixes
@@ -23,8 +22,7 @@ from neuralese.impl.audits.words import Sample, draw, letters_avoiding
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.models.interface import Array
 from neuralese.impl.models.libraries import on_host
-from neuralese.impl.models.states import dimension
-from neuralese.impl.progress import progress
+from neuralese.impl.models.states import dimension, row_numbers
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import Control, Insertion, LoopAudit, LoopReport, LoopRow, Reveal
 from neuralese.spec.witness import Witness
@@ -55,13 +53,17 @@ def audit_loops(
     suffixes = Suffixes.sampled(machine.letters, horizon, width, request.rng)
     lengths = [history + len(loop.word) * repeats[-1] for loop in chosen]
     whole("the longest word", max(lengths), 0, LONGEST_WORD)
-    require_room(
-        steps=request.samples * (sum(lengths) + 3 * len(chosen) * len(repeats) * len(suffixes)),
-        held=request.samples * (8 * len(suffixes) + history),
-    )
-    with progress("loops", len(chosen) * len(repeats), "rows") as advance:
+    decisions = request.samples * 2 * len(chosen) * (1 + len(repeats)) * len(suffixes)
+    size = row_numbers(request.subject.model.initial())
+    with request.working(
+        "loops",
+        steps=request.samples * sum(lengths) + decisions,
+        decisions=decisions,
+        held=request.samples * (16 * len(suffixes) + history + 16 * size),
+        longest=max(lengths) + horizon,
+    ):
         reports = tuple(
-            _Trial.of(request, loop, history, suffixes).report(repeats, advance) for loop in chosen
+            _Trial.of(request, loop, history, suffixes).report(repeats) for loop in chosen
         )
     every = len(suffixes) == sum(machine.letters**length for length in range(horizon + 1))
     scope = (
@@ -74,7 +76,7 @@ def audit_loops(
         **request.common_fields(scope),
         loops=reports,
         errors=sum(r.baseline_errors for r in reports) + sum(part.errors for part in inserted),
-        witness=_shortest_witness(reports),
+        witness=_shortest_witness(request, reports),
     )
 
 
@@ -93,14 +95,18 @@ def _choose(machine: Machine, loops: int | Sequence[Sequence[str]]) -> list[Loop
     return given
 
 
-def _shortest_witness(reports: Sequence[LoopReport]) -> Witness | None:
-    witnesses = [
-        Witness(start=error.start, word=error.history + report.word * row.repeats + error.suffix)
+def _shortest_witness(request: Request, reports: Sequence[LoopReport]) -> Witness | None:
+    starts = request.subject.machine.starts.tolist()
+    words = [
+        (error.start, error.history + report.word * row.repeats + error.suffix)
         for report in reports
         for row in report.rows
         if (error := row.first_error)
     ]
-    return min(witnesses, key=lambda witness: len(witness.word), default=None)
+    if not words:
+        return None
+    start, word = min(words, key=lambda found: len(found[1]))
+    return request.witness(starts.index(start), word)
 
 
 @dataclass(frozen=True)
@@ -120,13 +126,13 @@ class _Trial:
                 machine, history, request.samples, request.rng, ends=loop.fixed, balanced=True
             )
             history += 1
-        baseline = Baseline(request.begin(machine, sample).after(sample.words), suffixes)
+        baseline = Baseline(request.begin(machine, sample.starts).after(sample.words), suffixes)
         if not baseline.continuations.asked:
             spelled = " ".join(machine.spell(loop.word))
             raise InputError(f"the task asks for no decision within the horizon after {spelled}")
         return cls(request, loop, sample, baseline)
 
-    def report(self, repeats: Sequence[int], advance: Callable[[float], object]) -> LoopReport:
+    def report(self, repeats: Sequence[int]) -> LoopReport:
         base, word = self.baseline.base, np.array(self.loop.word)
         before_last = base.machine.run(base.truth, word[None, :-1])
         letters = letters_avoiding(base.machine, before_last, base.truth, self.request.rng)
@@ -140,7 +146,6 @@ class _Trial:
         for count, (short, end) in zip(repeats, repeated(base, word, repeats), strict=True):
             control = against.compare(short.take(matched).after(ending)) if against else None
             rows.append(self._row(count, self.baseline.compare(end), control))
-            advance(1)
         return LoopReport(
             word=base.machine.spell(word),
             everywhere=self.loop.everywhere,

@@ -6,21 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuralese.impl.audits.estimates import estimate
-from neuralese.impl.audits.patches import operator_patches, state_patches
+from neuralese.impl.audits.patches import WIDEST_ROTATION, operator_patches, state_patches
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.sampled.request import (
     LONGEST_WORD,
     MOST_HELD,
     Request,
     ascending,
-    require_room,
     whole,
 )
 from neuralese.impl.audits.words import Mask, letters_avoiding
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.models.libraries import on_host
-from neuralese.impl.models.states import dimension
-from neuralese.impl.progress import progress
+from neuralese.impl.models.states import dimension, row_numbers
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import PatchAudit, PatchReport
 
@@ -33,26 +31,32 @@ def audit_patches(
 ) -> PatchAudit:
     history = whole("history", history, 0, LONGEST_WORD)
     horizon = whole("horizon", horizon, 0, LONGEST_WORD)
-    size = dimension(request.subject.model.initial())
+    initial = request.subject.model.initial()
+    size = dimension(initial)
     if units is not None:
         if not size:
             raise InputError("the model's state has no floating-point units to choose from")
         units = ascending("units", units, 0, MOST_HELD)
         if units[-1] >= size:
             raise InputError(f"there is no unit {units[-1]}: the state has units 0 to {size - 1}")
-    require_room(
+    with request.working(
+        "patches",
         steps=request.samples * (4 * history + 12 * horizon),
-        held=request.samples * (2 * (history + horizon) + 12 * size),
-    )
-    with progress("patches", 2, "kinds") as advance:
+        decisions=request.samples * 12 * (1 + horizon),
+        held=request.samples * (4 * (history + horizon) + 64 + 24 * row_numbers(initial)),
+        longest=history + 1 + horizon,
+    ):
         state = _patch_states(request, history, horizon, units)
-        advance(1)
         operator = _patch_operators(request, history, horizon, units)
     for kind, report in (("state", state), ("operator", operator)):
         if report is None:
             request.notes.append(f"No {kind} patch was found that changes the task's answer.")
         elif "equal_norm" not in report.arms:
             request.notes.append("No random controls: the state is not a vector of fixed size.")
+    if size > WIDEST_ROTATION:
+        request.notes.append(
+            f"No conjugated control: the state has over {WIDEST_ROTATION:,} units."
+        )
     if state is None and operator is None:
         raise InputError(
             f"no patch after {history} letters changed the answer in any sampled case; "
@@ -125,7 +129,7 @@ def _patch_states(
     for tried in request.rng.integers(count, size=(OVERSAMPLING, len(wrong))):
         wrong = np.where(reached[tried] != reached[cases.rows], tried, wrong)
     recipient, donor, wrong_donor = (
-        Rollout.begin(request.subject.model, machine, sample.starts[rows]).after(histories[rows])
+        request.begin(machine, sample.starts[rows]).after(histories[rows])
         for rows in (others[cases.rows], cases.rows, wrong)
     )
     arms = state_patches(recipient, donor, request.rng, wrong=wrong_donor, units=units)
@@ -146,7 +150,7 @@ def _patch_operators(
     cases = _Cases.among(machine, own, patched, sample.words[:, history + 1 :], request.samples)
     if not len(rows := cases.rows):
         return None
-    before = Rollout.begin(request.subject.model, machine, sample.starts[rows])
+    before = request.begin(machine, sample.starts[rows])
     before = before.after(histories[rows])
     arms = operator_patches(before, letters[rows], replacements[rows], request.rng, units=units)
     return cases.report(before.after(letters[rows, None]), arms, request.confidence)

@@ -1,7 +1,9 @@
 """What every sampled audit is asked, and the limits on it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -10,16 +12,25 @@ import numpy as np
 
 from neuralese.impl.audits.rollouts import Rollout
 from neuralese.impl.audits.words import Sample, draw
-from neuralese.impl.machines.machine import Machine
+from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.machines.quotient import minimal_quotient
+from neuralese.impl.models.interface import Model
+from neuralese.impl.models.states import row_numbers
 from neuralese.impl.models.subject import Subject
+from neuralese.impl.progress import progress
+from neuralese.impl.runtime.sequences import Sequences
 from neuralese.spec.errors import InputError, TooLargeError
+from neuralese.spec.witness import Witness
 
 LONGEST_WORD = 2**20
 MOST_SAMPLES = 2**24
-MOST_STEPS = 2**33
+MOST_STEPS = 2**31
 MOST_HELD = 2**27
 """Numbers held at once, by the audits that keep all their cases in memory."""
+
+BUDGET = 3600.0
+UNTIMED_STEPS = 2**20
+PILOT_NUMBERS = 2**16
 
 
 def whole(name: str, value: object, least: int, most: int) -> int:
@@ -41,31 +52,68 @@ def ascending(name: str, values: Iterable[object] | int, least: int, most: int) 
     return found
 
 
-def require_room(*, steps: int, held: int = 0) -> None:
-    """Refuse work past the limits before any of it is done."""
-    for size, most, unit in ((steps, MOST_STEPS, "model steps"), (held, MOST_HELD, "numbers held")):
-        if size > most:
-            raise TooLargeError(
-                f"this takes {size:,} {unit}, over the limit of {most:,}; "
-                "ask for fewer samples or shorter words"
-            )
-
-
 @dataclass(eq=False)
 class Request:
     subject: Subject
     samples: int
     seed: int
     confidence: float
+    budget: float = BUDGET
     notes: list[str] = field(default_factory=list)
     rng: np.random.Generator = field(init=False)
+    advance: Callable[[float], object] = lambda steps: None
 
     def __post_init__(self) -> None:
         self.samples = whole("samples", self.samples, 1, MOST_SAMPLES)
         self.seed = whole("seed", self.seed, 0, 2**63 - 1)
         if not isinstance(self.confidence, Real) or not 0 < float(self.confidence) < 1:
             raise InputError(f"confidence must lie between 0 and 1, not {self.confidence!r}")
+        if not isinstance(self.budget, Real) or not float(self.budget) > 0:
+            raise InputError(
+                f"the budget must be a positive number of seconds, not {self.budget!r}"
+            )
         self.rng = np.random.default_rng(self.seed)
+
+    @contextmanager
+    def working(
+        self, label: str, *, steps: int, decisions: int, held: int, longest: int
+    ) -> Iterator[None]:
+        """Refuse work past the limits before any of it is done, and show the rest's progress."""
+        way_on = "ask for fewer samples or shorter words"
+        for size, most, unit in (
+            (steps, MOST_STEPS, "model steps"),
+            (held, MOST_HELD, "numbers held"),
+        ):
+            if size > most:
+                raise TooLargeError(
+                    f"this takes {size:,} {unit}, over the limit of {most:,}; {way_on}"
+                )
+        if sequences := Sequences.of(self.subject):
+            sequences.require_room(longest)
+        if steps > UNTIMED_STEPS or self.budget < BUDGET:
+            seconds = np.dot(self._costs(), [steps, decisions])
+            if seconds > self.budget:
+                raise TooLargeError(
+                    f"this may take {seconds:,.2f} s, over the --budget of {self.budget:,g} s; "
+                    + way_on
+                )
+        with progress(label, steps, "steps") as self.advance:
+            yield
+
+    def _costs(self) -> Any:
+        """The CPU seconds of one step and of one decision."""
+        start = Rollout.begin(self.subject.model, self.subject.machine, np.zeros(1, np.int64))
+        width = max(row_numbers(start.state), len(start.machine.classes))
+        pilot = start.take(np.zeros(max(8, min(self.samples, PILOT_NUMBERS // width)), np.int64))
+        letters = np.arange(len(pilot))[:, None] % start.machine.letters
+        marks = np.empty((2, 3))
+        for trial in marks:
+            trial[0] = time.thread_time()
+            stepped = pilot.after(letters)
+            trial[1] = time.thread_time()
+            stepped.margins()
+            trial[2] = time.thread_time()
+        return np.diff(marks).min(axis=0) / len(pilot)
 
     @cached_property
     def minimal(self) -> Machine:
@@ -82,11 +130,19 @@ class Request:
             )
         return sample
 
-    def begin(self, machine: Machine, sample: Sample) -> Rollout:
-        return Rollout.begin(self.subject.model, machine, sample.starts)
+    def begin(self, machine: Machine, starts: Indices, model: Model | None = None) -> Rollout:
+        """Rows of the subject's model, or of another, that report their progress."""
+        rollout = Rollout.begin(self.subject.model if model is None else model, machine, starts)
+        return replace(rollout, report=self.advance)
+
+    def witness(self, row: int, word: Sequence[str]) -> Witness:
+        """A wrong word from that row of the initial state."""
+        start = int(self.subject.machine.starts[row])
+        return Witness(start=start, word=tuple(word))
 
     def common_fields(self, scope: str) -> dict[str, Any]:
         return {
+            "subject": self.subject.about,
             "scope": scope,
             "letters": self.subject.machine.alphabet,
             "classes": self.subject.machine.classes,

@@ -11,7 +11,6 @@ from neuralese.impl.audits.sampled.request import (
     LONGEST_WORD,
     MOST_SAMPLES,
     Request,
-    require_room,
     whole,
 )
 from neuralese.impl.audits.transports import RANDOM_MAPS, Pairs, transports
@@ -19,13 +18,13 @@ from neuralese.impl.audits.words import Mask, Sample
 from neuralese.impl.models.interface import Array, Model
 from neuralese.impl.models.libraries import is_continuous, on_host
 from neuralese.impl.models.states import dimension, leaves
-from neuralese.impl.progress import progress
+from neuralese.impl.models.subject import Subject
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import TransportAudit
 
 
 def audit_transport(
-    request: Request, source: Model, history: int, horizon: int, fit: int, ridge: float
+    request: Request, source: Subject, history: int, horizon: int, fit: int, ridge: float
 ) -> TransportAudit:
     """From `source` into the request's model."""
     history = whole("history", history, 1, LONGEST_WORD)
@@ -33,28 +32,23 @@ def audit_transport(
     fit = whole("fit", fit, 1, MOST_SAMPLES)
     if not isinstance(ridge, Real) or not 0 < float(ridge) < np.inf:
         raise InputError(f"ridge must be a positive number, not {ridge!r}")
-    machine, models = request.subject.machine, (source, request.subject.model)
-    size = sum(dimension(model.initial()) for model in models)
-    require_room(
+    machine, models = request.subject.machine, (source.model, request.subject.model)
+    sizes = [dimension(model.initial()) for model in models]
+    with request.working(
+        "transport",
         steps=2 * (fit + request.samples) * history + 6 * request.samples * horizon,
-        held=(2 * fit * history + 6 * request.samples) * size + request.samples * horizon,
-    )
-    fitting, test = (request.draw(machine, history + horizon, n) for n in (fit, request.samples))
-    ours, theirs = (
-        _carrier(role, Rollout.begin(model, machine, test.starts), test.words[:, :history])
-        for role, model in zip(("source", "target"), models, strict=True)
-    )
-    first, second = (Rollout.begin(model, machine, fitting.starts) for model in models)
-    pairs = Pairs.along(first, second, fitting.words[:, :history])
-    embeddings = _embeddings(theirs, classes=len(machine.classes))
-    arms = transports(
-        ours, theirs, pairs, request.rng, embeddings=embeddings, ridge=ridge, shuffles=RANDOM_MAPS
-    )
-    right = {}
-    with progress("transport", len(arms), "arms") as advance:
-        for name, arm in arms.items():
-            right[name] = on_host(arm.after(test.words[:, history:]).margins()) > 0
-            advance(1)
+        decisions=7 * request.samples,
+        held=(2 * fit * history + 5 * request.samples) * sum(sizes)
+        + 4 * sizes[0] * sizes[1]
+        + request.samples * horizon,
+        longest=history + horizon,
+    ):
+        counts = fit, request.samples
+        fitting, test = (request.draw(machine, history + horizon, count) for count in counts)
+        right = {
+            name: on_host(arm.after(test.words[:, history:]).margins()) > 0
+            for name, arm in _arms(request, models, fitting, test, history, ridge).items()
+        }
     scores = {name: estimate(outcomes, request.confidence) for name, outcomes in right.items()}
     label = max((name for name in right if name.startswith("label")), key=lambda n: right[n].sum())
     scope = (
@@ -64,10 +58,32 @@ def audit_transport(
     )
     return TransportAudit(
         **request.common_fields(scope),
+        source=source.about,
         arms=scores,
         beats_random=scores["transport"].low > max(scores["random"].high, scores["shuffled"].high),
         against_label=_sign_test(right["transport"], right[label], request.confidence),
         seen_in_fit=_overlap(fitting, test, history),
+    )
+
+
+def _arms(
+    request: Request,
+    models: tuple[Model, Model],
+    fitting: Sample,
+    test: Sample,
+    history: int,
+    ridge: float,
+) -> dict[str, Rollout]:
+    machine = request.subject.machine
+    ours, theirs = (
+        _carrier(role, request.begin(machine, test.starts, model), test.words[:, :history])
+        for role, model in zip(("source", "target"), models, strict=True)
+    )
+    first, second = (request.begin(machine, fitting.starts, model) for model in models)
+    pairs = Pairs.along(first, second, fitting.words[:, :history])
+    embeddings = _embeddings(theirs, classes=len(machine.classes))
+    return transports(
+        ours, theirs, pairs, request.rng, embeddings=embeddings, ridge=ridge, shuffles=RANDOM_MAPS
     )
 
 

@@ -26,6 +26,8 @@ from neuralese.impl.machines.machine import Indices, Machine, listing
 from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
+from neuralese.impl.audits.surface.sequences import tabulated
+from neuralese.impl.runtime.sequences import Sequences
 from neuralese.impl.runtime.stepper import Stepper, fastest_stepper, own_stepper
 from neuralese.spec.errors import InputError
 
@@ -58,6 +60,8 @@ def audit_surface(
     """
     _require_request(history, horizon, estimands, budget)
     machine, history, horizon = subject.machine, int(history), int(horizon)
+    if sequences := Sequences.of(subject):
+        sequences.require_room(history + horizon)
     stepper = (fastest_stepper if origin is None else own_stepper)(subject, history + horizon)
     task_states = machine.starts if origin is None else np.asarray(origin.task_states)
     scope = Extent(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
@@ -78,6 +82,8 @@ def audit_surface(
         cut = choose_cut(stepper, machine, scope, words)
         if scheduler is not None and scope.longest > 0:
             walk.handover = spread(walk, words, cut, scheduler, threads)
+        elif sequences and origin is None and scope.longest > 0:
+            walk.handover = tabulated(walk, sequences, words)
         elif cut is not None:
             walk.handover = shortcut(walk, cut)
         keep_freed_memory()

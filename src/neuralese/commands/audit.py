@@ -11,7 +11,7 @@ from neuralese.commands.text import View, about_lines, order_lines, table
 from neuralese.impl.audits.surface.audit import audit_surface
 from neuralese.impl.audits.surface.capacity import DEFAULT_BUDGET
 from neuralese.impl.audits.surface.surface import Surface
-from neuralese.impl.machines.load import TaskLike
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import ModelLike, Subject, load_subject
 from neuralese.impl.runtime.replay import Decision, Replayer
@@ -39,6 +39,8 @@ def audit(
     estimands: Sequence[str] = (),
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
     device: str | None = None,
     budget: float = DEFAULT_BUDGET,
     scheduler: str | None = None,
@@ -53,7 +55,14 @@ def audit(
     """
     estimands = (estimands,) if isinstance(estimands, str) else tuple(estimands)
     subject = load_subject(
-        model, task, dynamics=dynamics, device=device, letters=letters, classes=classes
+        model,
+        task,
+        dynamics=dynamics,
+        device=device,
+        letters=letters,
+        classes=classes,
+        start=start,
+        labels=labels,
     )
     surface = audit_surface(
         subject, history, horizon, estimands=estimands, budget=budget, scheduler=scheduler

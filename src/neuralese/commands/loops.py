@@ -8,8 +8,8 @@ from neuralese.commands.sampled import findings, heading, quantile, share_of, sp
 from neuralese.commands.text import View, table
 from neuralese.impl.audits.estimates import CONFIDENCE
 from neuralese.impl.audits.sampled.loops import audit_loops
-from neuralese.impl.audits.sampled.request import Request
-from neuralese.impl.machines.load import TaskLike
+from neuralese.impl.audits.sampled.request import BUDGET, Request
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.interventions import LoopAudit, LoopReport, LoopRow
 
@@ -38,10 +38,13 @@ def loops(
     samples: int = 256,
     seed: int = 0,
     confidence: float = CONFIDENCE,
+    budget: float = BUDGET,
     dynamics: str | None = None,
     device: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> LoopAudit:
     """Repeat words that change nothing in the task. Exits 1 on any wrong decision.
 
@@ -52,11 +55,19 @@ def loops(
         horizon: The longest suffix after it.
         width: The most suffixes of one length; beyond that they are sampled.
         samples: Histories per loop.
+        budget: Refuse a request that is estimated to need more seconds than this.
     """
     subject = load_subject(
-        model, task, dynamics=dynamics, device=device, letters=letters, classes=classes
+        model,
+        task,
+        dynamics=dynamics,
+        device=device,
+        letters=letters,
+        classes=classes,
+        start=start,
+        labels=labels,
     )
-    request = Request(subject, samples, seed, confidence)
+    request = Request(subject, samples, seed, confidence, budget)
     return audit_loops(request, loops, repeats, history, horizon, width)
 
 

@@ -6,8 +6,8 @@ from neuralese.commands.sampled import arm_table, heading, share_of, with_interv
 from neuralese.commands.text import View
 from neuralese.impl.audits.estimates import CONFIDENCE
 from neuralese.impl.audits.sampled.patches import audit_patches
-from neuralese.impl.audits.sampled.request import Request
-from neuralese.impl.machines.load import TaskLike
+from neuralese.impl.audits.sampled.request import BUDGET, Request
+from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.interventions import PatchAudit
 
@@ -22,10 +22,13 @@ def patch(
     samples: int = 1024,
     seed: int = 0,
     confidence: float = CONFIDENCE,
+    budget: float = BUDGET,
     dynamics: str | None = None,
     device: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> PatchAudit:
     """Replace a state or an operator, beside random changes of the same size.
 
@@ -34,11 +37,21 @@ def patch(
         horizon: Letters after it.
         units: Patch only these coordinates of the flattened state, such as 0-15,20.
         samples: Cases for each kind of patch.
+        budget: Refuse a request that is estimated to need more seconds than this.
     """
     subject = load_subject(
-        model, task, dynamics=dynamics, device=device, letters=letters, classes=classes
+        model,
+        task,
+        dynamics=dynamics,
+        device=device,
+        letters=letters,
+        classes=classes,
+        start=start,
+        labels=labels,
     )
-    return audit_patches(Request(subject, samples, seed, confidence), history, horizon, units)
+    return audit_patches(
+        Request(subject, samples, seed, confidence, budget), history, horizon, units
+    )
 
 
 def view(result: PatchAudit) -> View:

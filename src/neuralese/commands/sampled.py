@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from neuralese.commands.text import Table, order_lines, table
+from neuralese.commands.text import Table, about_lines, order_lines, table
 from neuralese.spec.interventions import (
     Distribution,
     Estimate,
@@ -29,6 +29,7 @@ SHOWN_LETTERS = 80
 
 def heading(result: SampledAudit) -> Iterator[str]:
     yield from order_lines(result.letters, result.classes)
+    yield from about_lines(result.subject)
     yield f"scope: {result.scope}\n"
 
 
@@ -38,14 +39,17 @@ def arm_table(arms: Mapping[str, Estimate], measure: str) -> Table:
 
 
 def findings(errors: int, witness: Witness | None) -> Iterator[str]:
-    yield f"Wrong decisions: {errors:,}." if errors else "No wrong decision in this sample."
+    if errors or not witness:
+        yield f"Wrong decisions: {errors:,}." if errors else "No wrong decision in this sample."
+    else:
+        yield "No wrong decision at these depths, but a shorter prefix is wrong."
     if witness:
         yield f"Witness: start {witness.start}, length {len(witness.word):,}: {spelt(witness.word)}"
 
 
 def spelt(letters: Sequence[str]) -> str:
-    rest = " … (--json has it all)" if len(letters) > SHOWN_LETTERS else ""
-    return " ".join(letters[:SHOWN_LETTERS]) + rest
+    cut = f" … (the first {SHOWN_LETTERS} of {len(letters):,} letters; --json has all)"
+    return " ".join(letters[:SHOWN_LETTERS]) + cut * (len(letters) > SHOWN_LETTERS)
 
 
 def with_interval(title: str, result: SampledAudit) -> str:

@@ -1,17 +1,19 @@
 """`transport`."""
 
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from neuralese.commands.sampled import arm_table, heading, with_interval
 from neuralese.commands.text import View
 from neuralese.impl.audits.estimates import CONFIDENCE
-from neuralese.impl.audits.sampled.request import Request
+from neuralese.impl.audits.sampled.request import BUDGET, Request
 from neuralese.impl.audits.sampled.transport import audit_transport
 from neuralese.impl.audits.transports import RIDGE
 from neuralese.impl.graphs.files import SUFFIXES
-from neuralese.impl.machines.load import TaskLike, load_task
+from neuralese.impl.machines.load import Labels, TaskLike, load_task
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import TransportAudit
@@ -29,11 +31,14 @@ def transport(
     samples: int = 2048,
     seed: int = 0,
     confidence: float = CONFIDENCE,
+    budget: float = BUDGET,
     dynamics: str | None = None,
     target_dynamics: str | None = None,
     device: str | None = None,
     letters: Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> TransportAudit:
     """Carry one model's state into another, against random maps and a decoded label.
 
@@ -46,17 +51,20 @@ def transport(
         ridge: The penalty of that fit.
         samples: Words on which it is tested.
         target_dynamics: The target's dynamics, where they differ from --dynamics.
+        budget: Refuse a request that is estimated to need more seconds than this.
     """
-    machine = load_task(task, letters=letters, classes=classes)
+    machine = load_task(task, letters=letters, classes=classes, start=start, labels=labels)
+    name = os.fspath(task) if isinstance(task, str | PathLike) else type(task).__name__
     subjects = []
     for role, model, own in (("source", source, None), ("target", target, target_dynamics)):
         kind = own or (dynamics if _is_arrays(model) else None)
         try:
-            subjects.append(load_subject(model, machine, dynamics=kind, device=device))
+            subject = load_subject(model, machine, dynamics=kind, device=device)
         except InputError as error:
             raise type(error)(f"{role}: {error}") from error
-    request = Request(subjects[1], samples, seed, confidence)
-    return audit_transport(request, subjects[0].model, history, horizon, fit, ridge)
+        subjects.append(replace(subject, task_name=name))
+    request = Request(subjects[1], samples, seed, confidence, budget)
+    return audit_transport(request, subjects[0], history, horizon, fit, ridge)
 
 
 def _is_arrays(model: ModelLike) -> bool:
