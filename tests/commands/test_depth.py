@@ -41,9 +41,14 @@ def test_own_words_count_as_a_plain_loop_does(depths, small, monkeypatch):
                 state, truth = model["operators"][letter] @ state, task.transitions[letter, truth]
                 right.append(state.argmax() == truth)
             for depth in set(depths or [len(word)]) & set(range(len(right))):
-                counts[depth] = counts.get(depth, 0) + np.array([1, right[depth], all(right[: depth + 1])])
+                counts[depth] = counts.get(depth, 0) + np.array(
+                    [1, right[depth], all(right[: depth + 1])]
+                )
     result = neuralese.depth(model, task, words=words, depths=depths, dynamics="linear")
-    found = {r.depth: [r.accuracy.trials, r.accuracy.successes, r.sequence_accuracy.successes] for r in result.depths}
+    found = {
+        r.depth: [r.accuracy.trials, r.accuracy.successes, r.sequence_accuracy.successes]
+        for r in result.depths
+    }
     assert found == {depth: row.tolist() for depth, row in counts.items()}
     assert any(every < last for _, last, every in found.values())
 

@@ -193,7 +193,10 @@ def test_bad_requests_name_their_cause(audit, options, error, message):
 def test_a_finite_task_has_no_loops_and_no_deep_words():
     finite = Machine(("a",), np.array([[1, -1]]), np.array([0, 1]), np.array([0]))
     result = neuralese.depth(exact(finite), finite, depths=[1, 2], **LINEAR)
-    assert [row.depth for row in result.depths] == [1] and (result.untested, result.exit_status) == ((2,), 3)
+    assert [row.depth for row in result.depths] == [1] and (
+        result.untested,
+        result.exit_status,
+    ) == ((2,), 3)
     assert neuralese.depth(exact(finite), finite, **LINEAR).exit_status == 0
     with pytest.raises(InputError, match="returns the task"):
         neuralese.loops(exact(finite), finite, **LINEAR)

@@ -17,6 +17,7 @@ from neuralese.impl.audits.surface.capacity import (
     splits,
 )
 from neuralese.impl.audits.surface.extremes import watched
+from neuralese.impl.audits.surface.sequences import tabulated
 from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
 from neuralese.impl.audits.surface.spread import count_threads, spread
 from neuralese.impl.audits.surface.surface import Failure, Surface
@@ -26,7 +27,6 @@ from neuralese.impl.machines.machine import Indices, Machine, listing
 from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
-from neuralese.impl.audits.surface.sequences import tabulated
 from neuralese.impl.runtime.sequences import Sequences
 from neuralese.impl.runtime.stepper import Stepper, fastest_stepper, own_stepper
 from neuralese.spec.errors import InputError
