@@ -88,7 +88,8 @@ def test_a_scheduler_that_does_not_answer_is_named_before_anything_is_frozen(
 
 
 @pytest.mark.parametrize(
-    ("lost", "message"), [("worker", "last worker"), pytest.param("scheduler", "lost the", marks=pytest.mark.slow)]
+    ("lost", "message"),
+    [("worker", "last worker"), pytest.param("scheduler", "lost the", marks=pytest.mark.slow)],
 )
 def test_losing_the_last_worker_or_the_scheduler_is_an_error(lost, message, monkeypatch):
     distributed = pytest.importorskip("distributed")
