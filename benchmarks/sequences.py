@@ -62,10 +62,11 @@ def compare(label, network, side, target, batches=(64, 256, 1024)):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--side", type=int, default=6, help="L and H")
+    parser.add_argument("--side", type=int, default=7, help="L and H")
     parser.add_argument("--pretrained", action="store_true")
     arguments = parser.parse_args()
     torch.manual_seed(0)
+    transformers.logging.set_verbosity_error()
     neuralese.audit(neuralese.from_sequence(Transformer()), "parity", history=1, horizon=1)
     print("| Model | L = H | `audit` | Plain pass | Ratio | Target |\n|---|--:|--:|--:|--:|--:|")
     compare("Transformer without a cache", Transformer(), arguments.side, "1×")

@@ -1,5 +1,6 @@
 """Whole-sequence models, which decide many words at once far faster than one after another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +34,17 @@ class Sequences:
     def require_room(self, letters: int) -> None:
         self.guarded.inner.require_room(letters)
 
-    def along(self, starts: Indices, words: Indices, wanted: NDArray[np.bool_]) -> Floats:
-        """The logits after `length` letters of `row`, wherever `wanted[row, length]` holds."""
+    def along(
+        self,
+        starts: Indices,
+        words: Indices,
+        wanted: NDArray[np.bool_],
+        advance: Callable[[float], object] = lambda count: None,
+    ) -> Floats:
+        """The logits after `length` letters of `row`, wherever `wanted[row, length]` holds.
+
+        `advance` counts them as they are found.
+        """
         with self.guarded.calling("forward pass", gradients=False):
-            logits: Floats = self.guarded.inner.along(starts, words, wanted)
+            logits: Floats = self.guarded.inner.along(starts, words, wanted, advance)
         return logits

@@ -70,9 +70,8 @@ def read_words(
         if stepped:
             gaps[wanted] = np.concatenate([[], *stepped.margins(words, path, wanted, advance)])
         elif sequences and wanted.any():
-            logits = sequences.along(sample.starts, words, wanted.T)
+            logits = sequences.along(sample.starts, words, wanted.T, advance)
             gaps.T[wanted.T] = margins(logits, targets.T[wanted.T])
-            advance(words.size)
         found.margins[own], found.targets[own] = gaps[places], targets[places]
         wrong = np.where((gaps <= 0) & (depths > 0), depths, NEVER).min(axis=0)
         np.minimum(found.first_wrong, wrong, out=found.first_wrong)

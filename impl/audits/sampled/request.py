@@ -138,7 +138,9 @@ class Request:
     def witness(self, row: int, word: Sequence[str]) -> Witness:
         """A wrong word from that row of the initial state."""
         start = int(self.subject.machine.starts[row])
-        return Witness(start=start, word=tuple(word))
+        return Witness(
+            start=start, start_name=self.subject.machine.state_name(start), word=tuple(word)
+        )
 
     def common_fields(self, scope: str) -> dict[str, Any]:
         return {

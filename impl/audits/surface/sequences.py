@@ -17,14 +17,12 @@ from neuralese.impl.runtime.sequences import Sequences
 
 TABLE_WORDS = 2**15
 TABLE_LOGITS = 2**22
-SECONDS = 4.0
-"""How long one table may take if no work can be shared, so that progress is seen."""
 
 
 def tabulated(walk: Walk, model: Sequences, words: Sequence[float]) -> Handover:
     """Hand over at the least depth at which the words below one row fit a table."""
     longest, classes = walk.scope.longest, len(walk.machine.classes)
-    most = min(TABLE_WORDS, TABLE_LOGITS // classes, max(2**9, 8 * SECONDS / walk.stepper.seconds))
+    most = min(TABLE_WORDS, TABLE_LOGITS // classes)
     below = [sum(words[depth : longest + 1]) / max(1, words[depth]) for depth in range(longest)]
     depth = next((depth for depth, count in enumerate(below) if count <= most), longest - 1)
     return Handover(depth, max(1, int(most / max(1, below[depth]))), partial(_below, walk, model))
@@ -44,20 +42,22 @@ def _below(walk: Walk, model: Sequences, block: Block) -> Tree:
     asked = np.concatenate([np.zeros(len(block), bool), *(wanted for _, wanted in ends)])
     logits = np.zeros((len(machine.classes), len(asked)))
     if asked.any():
-        found = _read(model, [level[wanted] for level, wanted in ends])
+        found = _read(walk, model, [level[wanted] for level, wanted in ends])
         logits = logits.astype(found.dtype)
         logits[:, asked] = found.T
     lookup = copy.copy(walk)
-    lookup.handover = None
+    lookup.handover, lookup.advance = None, lambda words: None
     lookup.stepper = _Table(np.concatenate(keys), logits, machine.letters, walk.stepper.epsilon)
     return lookup.step_below(replace(block, states=np.arange(len(block))))
 
 
-def _read(model: Sequences, levels: list[Indices]) -> Floats:
+def _read(walk: Walk, model: Sequences, levels: list[Indices]) -> Floats:
     width = levels[-1].shape[1]
     paths = np.vstack([np.pad(level, ((0, 0), (0, width - level.shape[1]))) for level in levels])
     lengths = np.concatenate([np.full(len(level), level.shape[1] - 1) for level in levels])
-    return model.along(paths[:, 0], paths[:, 1:], np.arange(width) == lengths[:, None])
+    return model.along(
+        paths[:, 0], paths[:, 1:], np.arange(width) == lengths[:, None], walk.advance
+    )
 
 
 @dataclass

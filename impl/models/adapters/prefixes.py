@@ -18,10 +18,13 @@ from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.libraries import on_host
 
+Advance = Callable[[float], object]
+
 TOKENS_PER_CALL = 2**12
 LOGITS_PER_CALL = 2**24
-CACHE_BYTES = 2**25
-"""Of one batch. A search holds one for each fork on its path that it has not finished."""
+CACHE_BYTES = 2**22, 2**25
+"""The least and most for one batch. A small model is fastest within the processor's cache, and a
+large one needs rows enough to repay reading its weights."""
 
 CACHE_COST = 2
 """A token through the cache costs about as much as this many in a plain pass."""
@@ -30,15 +33,21 @@ COMPARED_LENGTHS = 16
 
 
 class Reader:
-    """`call(ids, **options)` gives logits by position, the whole output and its width."""
+    """`call(ids, **options)` gives logits by position, the whole output and its width.
 
-    def __init__(self, call: Callable[..., tuple[Tensor, Any, int]], *, cached: bool) -> None:
-        self.call, self.cached = call, cached
+    `weight_bytes` is the size of a model that has a cache, and None for any other.
+    """
+
+    def __init__(
+        self, call: Callable[..., tuple[Tensor, Any, int]], weight_bytes: int | None
+    ) -> None:
+        self.call, self.cached = call, weight_bytes is not None
+        self._cache_bytes = int(np.clip((weight_bytes or 0) // 4, *CACHE_BYTES))
         self.causal = True
         self._width = LOGITS_PER_CALL
         self._tolerance = 0.0
 
-    def alone(self, ids: Indices, ends: Indices) -> Floats:
+    def alone(self, ids: Indices, ends: Indices, advance: Advance = lambda count: None) -> Floats:
         """After `ends` tokens of each row, by a pass over just those. Zeros after no token."""
         pieces = []
         for end in np.unique(ends):
@@ -46,28 +55,33 @@ class Reader:
             while len(alike):
                 part, alike = np.split(alike, [self._rows(alike.shape[1])])
                 pieces.append(self._logits(part)[0][:, -1] * bool(end))
+                advance(len(part))
         return np.concatenate(pieces)[ends.argsort(kind="stable").argsort()]
 
-    def together(self, ids: Indices, rows: Indices, ends: Indices) -> Floats:
-        """After `ends[i]` tokens of `ids[rows[i]]`, for each i."""
+    def together(self, ids: Indices, rows: Indices, ends: Indices, advance: Advance) -> Floats:
+        """After `ends[i]` tokens of `ids[rows[i]]`, for each i. `advance` counts them."""
         tree = _Tree.of(ids, rows, ends)
         found, sample = None, _sample(tree.ends)
+
+        def read(count: float) -> None:
+            advance(count * len(rows) / len(tree.rows))
+
         known = self.alone(tree.ids[tree.rows[sample]], tree.ends[sample])
         if self.cached and CACHE_COST * tree.nodes < tree.lengths[tree.leaves].sum():
-            found = self._through_cache(tree, known[0])
+            found = self._through_cache(tree, known[0], read)
             self.cached = found is not None and self._agree(found[sample], known)
             found = found if self.cached else None
         if found is None and self.causal:
-            found = self._by_passes(tree, known[0])
+            found = self._by_passes(tree, known[0], read)
             self.causal = found is not None and self._agree(found[sample], known)
             found = found if self.causal else None
         if found is None:
-            return self.alone(tree.ids[tree.rows], tree.ends)[tree.asked]
+            return self.alone(tree.ids[tree.rows], tree.ends, read)[tree.asked]
         if len(close := np.flatnonzero(self._near_ties(found) & (tree.ends > 0))):
             found[close] = self.alone(tree.ids[tree.rows[close]], tree.ends[close])
         return found[tree.asked]
 
-    def _by_passes(self, tree: "_Tree", example: Floats) -> Floats | None:
+    def _by_passes(self, tree: "_Tree", example: Floats, advance: Advance) -> Floats | None:
         """None if the model gives only last logits, or lets later tokens change earlier ones."""
         found = np.zeros((len(tree.rows), len(example)), example.dtype)
         covering = tree.leaves[np.searchsorted(tree.leaves, tree.rows)]
@@ -84,9 +98,10 @@ class Reader:
             reads = np.arange(*np.searchsorted(covering, [part[0], part[-1] + 1]))
             reads = reads[tree.ends[reads] > 0]
             found[reads] = logits[np.searchsorted(part, covering[reads]), tree.ends[reads] - 1]
+            advance(len(reads))
         return found
 
-    def _through_cache(self, tree: "_Tree", example: Floats) -> Floats | None:
+    def _through_cache(self, tree: "_Tree", example: Floats, advance: Advance) -> Floats | None:
         """Depth first, a token at a time. None if the model returns no cache."""
         found = np.zeros((len(tree.rows), len(example)), example.dtype)
         slots = np.full((len(tree.ids), tree.ids.shape[1] + 1), -1, np.int32)
@@ -98,7 +113,7 @@ class Reader:
             span = slice(fork.first, fork.last)
             new = (tree.shared[span] < fork.depth) & (tree.lengths[span] >= fork.depth)
             nodes = fork.first + np.flatnonzero(new)
-            room = CACHE_BYTES // max(1, _row_bytes(fork.cache))
+            room = self._cache_bytes // max(1, _row_bytes(fork.cache))
             if len(nodes) > max(1, min(self._rows(fork.depth - fork.done), room)):
                 middle = nodes[len(nodes) // 2]
                 pending += [fork._replace(first=middle), fork._replace(last=middle)]
@@ -111,6 +126,7 @@ class Reader:
                     return None
                 wanted = slots[nodes, fork.depth]
                 found[wanted[wanted >= 0]] = logits[wanted >= 0, -1]
+                advance(int((wanted >= 0).sum()))
                 pending.append(
                     _Fork(fork.first, fork.last, fork.depth, fork.depth + 1, cache, nodes)
                 )

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
-from neuralese.impl.models.adapters.prefixes import Reader
+from neuralese.impl.models.adapters.prefixes import Advance, Reader
 from neuralese.impl.models.adapters.shared import by_position, check_adapter
 from neuralese.impl.models.adapters.spelling import Spelling
 from neuralese.impl.models.interface import State
@@ -74,7 +74,9 @@ class SequenceAdapter:
         self.outputs = slice(None) if outputs is None else list(outputs)
         self.threshold = 0.0
         """What a single output must exceed for class 1."""
-        self.reader = Reader(self._call, cached=_is_hugging_face(_owner(forward)))
+        owner = _owner(forward)
+        size = sum(w.nbytes for w in owner.parameters()) if _is_hugging_face(owner) else None
+        self.reader = Reader(self._call, size)
 
     def initial(self) -> State:
         starts = torch.arange(len(self.spelling.prefixes), device=self._device())
@@ -103,7 +105,9 @@ class SequenceAdapter:
         reads = ends[:, None] if self.spelling.query else self.spelling.ends(starts, letters)[:, 1:]
         return logits[np.arange(len(ids))[:, None], reads - 1].cpu()
 
-    def along(self, starts: Indices, words: Indices, wanted: NDArray[np.bool_]) -> Floats:
+    def along(
+        self, starts: Indices, words: Indices, wanted: NDArray[np.bool_], advance: Advance
+    ) -> Floats:
         """The logits after `length` letters of `row`, wherever `wanted[row, length]` holds."""
         self.require_room(words.shape[1])
         rows, lengths = np.nonzero(wanted)
@@ -111,12 +115,14 @@ class SequenceAdapter:
             ids, _ = self.spelling.spell(
                 starts, words, (wanted * np.arange(wanted.shape[1])).max(1)
             )
-            return self.reader.together(ids, rows, self.spelling.ends(starts, words)[wanted])
+            return self.reader.together(
+                ids, rows, self.spelling.ends(starts, words)[wanted], advance
+            )
         found, stride = [], max(1, SPELT_TOKENS // self.spelling.most_tokens(words.shape[1]))
         for first in range(0, len(rows), stride):
             part = slice(first, first + stride)
             ids, ends = self.spelling.spell(starts[rows[part]], words[rows[part]], lengths[part])
-            found.append(self.reader.together(ids, np.arange(len(ids)), ends))
+            found.append(self.reader.together(ids, np.arange(len(ids)), ends, advance))
         return np.concatenate(found)
 
     def require_room(self, letters: int) -> None:

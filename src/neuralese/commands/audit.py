@@ -1,6 +1,8 @@
 """`audit`."""
 
 import math
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -105,17 +107,18 @@ def _defects(
     entries = tuple(_step(machine, None, d) for d in replayer.entries() if d.margin <= 0)
     if (failure := surface.failure) is None:
         return None, (), entries
-    witness = Witness(start=int(machine.starts[failure.row]), word=machine.spell(failure.word))
+    start = int(machine.starts[failure.row])
+    word = machine.spell(failure.word)
+    witness = Witness(start=start, start_name=machine.state_name(start), word=word)
     steps = zip((None, *witness.word), replayer.trace(failure.row, failure.word), strict=True)
     return witness, tuple(_step(machine, *step) for step in steps), entries
 
 
 def _step(machine: Machine, letter: str | None, decision: Decision) -> Step:
-    name = machine.state_names[decision.state] if machine.state_names else str(decision.state)
     return Step(
         letter=letter,
         state=decision.state,
-        state_name=name,
+        state_name=machine.state_name(decision.state),
         expected=decision.expected,
         decided=decision.decided,
         margin=decision.margin if math.isfinite(decision.margin) else None,
@@ -243,11 +246,14 @@ def _grid(result: AuditResult, field: str, title: str) -> View:
         [_number(getattr(result.cells[row * (result.horizon + 1) + h], field)) for h in horizons]
         for row in histories
     ]
-    columns = max(1, WIDTH // (3 + max(2, *(len(text) for row in rows for text in row))) - 1)
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else WIDTH
+    cell = 3 + max(len(text) for text in (str(result.horizon), *(t for row in rows for t in row)))
+    columns = max(1, (width - 3 - max(3, len(str(result.history)))) // cell)
     for first in range(0, len(horizons), columns):
         part = slice(first, first + columns)
         if first == 0:
-            yield title
+            thinned = len(histories) * len(horizons) < (result.history + 1) * (result.horizon + 1)
+            yield title + " (some lengths only; --json has more)" * thinned
         yield table(
             "",
             ["L\\H", *map(str, horizons[part])],

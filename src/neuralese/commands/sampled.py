@@ -44,7 +44,8 @@ def findings(errors: int, witness: Witness | None) -> Iterator[str]:
     else:
         yield "No wrong decision at these depths, but a shorter prefix is wrong."
     if witness:
-        yield f"Witness: start {witness.start}, length {len(witness.word):,}: {spelt(witness.word)}"
+        word = witness.word
+        yield f"Witness: start {witness.shown_start}, length {len(word):,}: {spelt(word)}"
 
 
 def spelt(letters: Sequence[str]) -> str:

@@ -82,7 +82,7 @@ def test_a_pass_that_does_not_give_its_prefixes_is_not_shared(forward):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_hugging_face_model_is_audited_through_its_cache(layout, monkeypatch):
-    monkeypatch.setattr(prefixes, "CACHE_BYTES", 2**15)
+    monkeypatch.setattr(prefixes, "CACHE_BYTES", (2**15, 2**15))
     network, calls = causal_model(layout), []
     pieces = {"tokens": [5, [6, 7]], "prefix": [1, 2], "query": [3, 4], "outputs": [8, 9]}
     model = from_huggingface(network, **pieces)
