@@ -54,8 +54,17 @@ def _require_drawable(names: tuple[str, ...]) -> None:
 
 def write_task(machine: Machine, path: Path) -> None:
     """As DOT if the suffix says so, else as JSON. A file with other contents is never replaced."""
+    require_task_file(path, machine.alphabet)
     as_dot = path.suffix.lower() in DOT_SUFFIXES
     data = (task_dot(machine) if as_dot else json.dumps(task_fields(machine)) + "\n").encode()
     if path.is_file() and path.read_bytes() != data:
         raise InputError(f"{path} exists with other contents; remove it or choose another --out")
     replace_file(path, data)
+
+
+def require_task_file(path: Path, alphabet: tuple[str, ...]) -> None:
+    """Refuse, before any long work, a place where a machine with these letters cannot go."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"--out {path} must be a file in a folder that exists")
+    if path.suffix.lower() in DOT_SUFFIXES:
+        _require_drawable(alphabet)

@@ -12,6 +12,7 @@ from .commands.freeze import freeze as freeze
 from .commands.hunt import hunt as hunt
 from .commands.init import init as init
 from .commands.kernel import kernel as kernel
+from .commands.learn import learn as learn
 from .commands.loops import loops as loops
 from .commands.minimize import minimize as minimize
 from .commands.patch import patch as patch
@@ -28,6 +29,7 @@ from .commands.study_run import study_run as study_run
 from .commands.trajectories import trajectories as trajectories
 from .commands.transport import transport as transport
 from .commands.verify import verify as verify
+from .impl.machines.exploring import task_from_step as task_from_step
 from .impl.machines.load import load_task as load_task
 from .impl.machines.machine import Machine as Machine
 from .impl.models.adapters.recurrent import from_recurrent as from_recurrent

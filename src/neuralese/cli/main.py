@@ -21,6 +21,7 @@ COMMANDS = {
         "audit",
         "certify",
         "check",
+        "learn",
         "depth",
         "loops",
         "patch",

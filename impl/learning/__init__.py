@@ -1,0 +1,1 @@
+"""Finding the machine that a model follows."""
