@@ -40,9 +40,9 @@ def learn_checked(
     while (chosen := learner.main()) not in brackets:
         subject = held_to(subject, chosen.machine)
         longest = len(chosen.departure.letters) if chosen.departure else depth
-        if chosen not in screened:
+        if longest is None and chosen not in screened:
             screened.add(chosen)
-            found = attack(subject, budget.further(SCREENING_WORK), longest, seed)
+            found = attack(subject, budget.further(SCREENING_WORK), seed=seed)
         else:
             brackets[chosen] = _bracket(subject, chosen, budget.further(work), longest, seed)
             found, learner.budget = brackets[chosen].witness, budget

@@ -33,7 +33,8 @@ def load_alone(
     alphabet = tuple(map(str, range(count) if letters is None else letters))
     if count and len(alphabet) != count:
         raise InputError(f"the model has {count} letters, but --letters names {len(alphabet)}")
-    blank = Machine(alphabet, *(np.zeros(n, np.int64) for n in ((len(alphabet), 1), 1, starts)))
+    zero = np.zeros(1, dtype=np.int64)
+    blank = Machine(alphabet, np.tile(zero, (len(alphabet), 1)), zero, zero.repeat(starts))
     subject = load_subject(found, blank, device=device)  # type: ignore[arg-type]
     name = str(model) if found is not model and not isinstance(model, dict) else subject.model_name
     return replace(subject, model_name=name, task_name="the learned machine")

@@ -57,7 +57,8 @@ def dihedral(corners: int) -> Group:
 
     def then(first: Indices, second: Indices) -> Indices:
         (flip, turn), (flips, turns) = np.divmod(first, corners), np.divmod(second, corners)
-        return corners * (flip ^ flips) + (np.where(flips, -turn, turn) + turns) % corners
+        turned = (np.where(flips, -turn, turn) + turns) % corners
+        return np.asarray(corners * (flip ^ flips) + turned)
 
     return Group(tuple(map(str, range(2 * corners))), then, {"R": 1, "F": corners})
 
@@ -103,9 +104,8 @@ def _permutation_group(elements: Indices, generators: Indices) -> Group:
     keys, images = elements @ place_values, elements.ravel()
 
     def then(first: Indices, second: Indices) -> Indices:
-        return np.searchsorted(
-            keys, images[points * second[..., None] + elements[first]] @ place_values
-        )
+        composed = images[points * second[..., None] + elements[first]]
+        return np.asarray(np.searchsorted(keys, composed @ place_values))
 
     numbers = np.searchsorted(keys, generators @ place_values).tolist()
     return Group(_names(elements), then, dict(zip("ab", numbers, strict=True)))
