@@ -54,7 +54,7 @@ id = "{id}"
 statement = "It works."
 status = "{status}"
 study = "{study}"
-rung = "task_relevant_state"
+rung = "{rung}"
 scope = {{ domain = "D", operations = "O", interface = "hard", history = 4, horizon = 0 }}
 {more}
 """
@@ -70,6 +70,10 @@ def items():
     ]
 
 
+def passing():
+    return [row | {"correct": True} for row in items()]
+
+
 class Project:
     def __init__(self, root):
         self.root, self.path = root, root / "ledger"
@@ -78,11 +82,15 @@ class Project:
         (self.path / "register.toml").write_text("")
         self.ledger = Ledger(self.path)
 
-    def draft(self, study="demo", threshold="0.9", bank=None):
+    def draft(self, study="demo", threshold="0.9", bank=None, edits=()):
         bank = bank or f"{study}.bank"
         (self.root / bank).write_text(f"the bank {bank}")
         path = self.path / "contracts" / f"{study}.toml"
-        path.write_text(CONTRACT.format(study=study, threshold=threshold, bank=bank))
+        text = CONTRACT.format(study=study, threshold=threshold, bank=bank)
+        for old, new in dict(edits).items():
+            assert old in text
+            text = text.replace(old, new)
+        path.write_text(text)
         return read_toml(path, Contract)
 
     def ready(self, study="demo", control=1, **terms):
@@ -92,11 +100,18 @@ class Project:
 
     def finish(self, study="demo", rows=None):
         self.ledger.spend(study, weights={"model": b"weights"})
+        return self.record(rows, study)
+
+    def record(self, rows=None, study="demo"):
         return self.ledger.record(study, {"items": rows or items()})
 
-    def claim(self, status, id="works", study="demo", more=""):
+    def claim(self, status, id="works", study="demo", more="", rung="task_relevant_state"):
         with (self.path / "register.toml").open("a") as register:
-            register.write(CLAIM.format(id=id, status=status, study=study, more=more))
+            register.write(CLAIM.format(id=id, status=status, study=study, more=more, rung=rung))
+
+    def assert_only(self, status, **terms):
+        (self.path / "register.toml").write_text("")
+        self.claim(status, **terms)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
