@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from neuralese.checks.reach import overreach
 from neuralese.checks.replay import Replayed
 from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.verdicts import judge
@@ -44,7 +45,6 @@ class Studies:
         if blockers := dict.fromkeys(cause for gate in deciding for cause in gate.blocked_by):
             because += f", blocked by {', '.join(blockers)}"
         names = tuple(gate.id for gate in cited)
-        marks = [mark for run in runs for mark in (*["void"] * (run.status == "void"), *run.marks)]
         return ClaimOutcome(
             claim=claim,
             recomputed=_STATUS[outcome],
@@ -52,7 +52,8 @@ class Studies:
             gates=names,
             uncited_failures=tuple(g.id for g in gates if g.standing == "fail" and g not in cited),
             runs=tuple(dict.fromkeys(run.entry for run in runs)),
-            marks=tuple(dict.fromkeys(marks)),
+            marks=tuple(dict.fromkeys(_marks(claim, runs))),
+            overreach=tuple(overreach(claim, contract, gates)),
             earlier_attempts=tuple(self._attempts_before(contract)),
         )
 
@@ -134,6 +135,15 @@ def _unaccounted(judged: Judged, cited: set[str]) -> str | None:
             f'{advice}add a claim with study = "{study.name}"'
         )
     return None
+
+
+def _marks(claim: EmpiricalClaim, runs: Sequence[StudyOutcome]) -> Iterator[str]:
+    if claim.evidence != "learned":
+        yield claim.evidence.replace("_", " ")
+    if claim.timing == "post_hoc":
+        yield "post hoc"
+    for run in runs:
+        yield from ("void", *run.marks) if run.status == "void" else run.marks
 
 
 def _worst(runs: Sequence[StudyOutcome]) -> list[GateOutcome]:

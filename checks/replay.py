@@ -1,5 +1,6 @@
 """Replay: every hash, every ordering rule and every gate of a ledger. No torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def replay_ledger(
             f"{history.unacknowledged[0].what} on branches that were merged, so both results "
             "are void; accept that with `neuralese acknowledge REASON`"
         )
-    studies = [judged for run in _by_attempt(history) for judged in judge_run(history, run)]
+    order = by_attempt({name: _followed(history, run) for name, run in history.runs.items()})
+    studies = [judged for name in order for judged in judge_run(history, history.runs[name])]
     drafts = _drafts(ledger, history)
     result = Replay(
         studies=tuple(judged.outcome for judged in studies),
@@ -54,15 +56,18 @@ def replay_ledger(
     return Replayed(result, studies, drafts, survival.shallow)
 
 
-def _by_attempt(history: History) -> list[Lifecycle]:
-    """The runs in their order, except that a later attempt stands with the one that it follows."""
-    first: dict[str, int] = {}
-    places = {}
-    for place, run in enumerate(history.runs.values()):
-        places[run.id] = first.get(run.contract.follows or "", place)
-        if run.contract.follows or not run.contract.reported:
-            first[run.contract.study] = places[run.id]
-    return sorted(history.runs.values(), key=lambda run: places[run.id])
+def by_attempt(follows: Mapping[str, str | None]) -> list[str]:
+    """The keys in their order, except that each stands with the earlier one that it follows."""
+    places: dict[str | None, int] = {}
+    for place, (key, earlier) in enumerate(follows.items()):
+        places[key] = places.get(earlier, place)
+    return sorted(follows, key=places.__getitem__)
+
+
+def _followed(history: History, run: Lifecycle) -> str | None:
+    """The measured run that this one follows. Reported runs are listed apart."""
+    earlier = history.named(run.contract.follows or "")
+    return earlier[-1].id if earlier else None
 
 
 def _drafts(ledger: Ledger, history: History) -> list[Contract]:

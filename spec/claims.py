@@ -95,7 +95,7 @@ class ClaimOutcome(Schema):
     runs: tuple[Digest, ...] = ()
     """The freeze or the report that it rests on. Only void runs can be several."""
     marks: tuple[str, ...] = ()
-    """Those of its study, such as `unbound`."""
+    """What qualifies its evidence, such as `compiled control`, `post hoc` or `unbound`."""
     overreach: tuple[str, ...] = ()
     """Where its scope or its rung goes beyond its study."""
     earlier_attempts: tuple[Attempt, ...] = ()
@@ -104,3 +104,14 @@ class ClaimOutcome(Schema):
     @property
     def agrees(self) -> bool:
         return self.recomputed == self.claim.status and not self.overreach
+
+    @property
+    def account(self) -> str:
+        """Its evidence in one line, with what a reader must know beside it."""
+        if isinstance(self.claim, MathematicalClaim) or self.recomputed is None:
+            return self.because
+        parts = [", ".join([self.claim.study, *self.marks]), f"cites {', '.join(self.gates)}"]
+        if self.uncited_failures:
+            parts.append(f"FAILED and not cited: {', '.join(self.uncited_failures)}")
+        parts += [f"earlier attempt {a.study}: {a.summary}" for a in self.earlier_attempts]
+        return "; ".join(parts)

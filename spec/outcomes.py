@@ -1,6 +1,6 @@
 """What replay finds: the outcome of each gate, and the state of each study."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from pydantic import computed_field
@@ -21,6 +21,13 @@ from neuralese.spec.terms import (
 Binding = Literal["bound", "source_unbound", "bank_unbound", "unbound"]
 """Whether a freeze binds source files and a bank. What it does not bind can change unnoticed."""
 
+_UNBOUND: dict[Binding | None, str | None] = {
+    None: None,
+    "bound": None,
+    "source_unbound": "The source is unbound, so the code can change unnoticed.",
+    "bank_unbound": "The bank is unbound, so the same evaluation can be repeated unnoticed.",
+    "unbound": "This study is unbound: its code and its bank can change or be reused unnoticed.",
+}
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "not_evaluated", "indeterminate", "pass")
 
 
@@ -67,6 +74,7 @@ class StudyOutcome(Result):
     """None for a reported study."""
     follows: str | None
     """The earlier attempt that the contract names."""
+    followed_by: tuple[str, ...]
     change: Change | None
     gates: tuple[GateOutcome, ...]
 
@@ -77,10 +85,22 @@ class StudyOutcome(Result):
             "post hoc": self.timing == "post_hoc",
             "changed after the spend": self.change,
             "resumed": self.resumed,
-            str(self.binding).replace("_", " "): self.binding not in (None, "bound"),
+            str(self.binding).replace("_", " "): _UNBOUND[self.binding],
             f"follows {self.follows}": self.follows,
+            f"followed by {', '.join(self.followed_by)}": self.followed_by,
         }
         return tuple(mark for mark, applies in marks.items() if applies)
+
+    @property
+    def cautions(self) -> Iterator[str]:
+        """The marks that weaken the evidence, in full."""
+        if unbound := _UNBOUND[self.binding]:
+            yield unbound
+        if self.change:
+            files = ", ".join(self.change.files) or "no bound file"
+            yield f"Changed after the spend: {files}. The reason given: {self.change.reason}"
+        if self.status == "void":
+            yield "Merged branches clashed on this run: its failures stand, and nothing passes."
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -160,6 +160,7 @@ def _outcome(
         resumed=bool(run.resumptions),
         binding=_binding(run),
         follows=run.contract.follows,
+        followed_by=tuple(run.followed_by),
         change=change,
         gates=gates,
     )

@@ -72,9 +72,12 @@ class Ledger(Store):
         return _latest(self.history(), name, "measured").contract
 
     def study(self, name: str, provenance: Provenance = "measured") -> Judged:
-        """The latest run of that name, with its gates recomputed."""
+        """The latest run of that name, with its gates recomputed. Of void ones, the worst."""
         history = self.history()
-        return judge_run(history, _latest(history, name, provenance))[-1]
+        run = _latest(history, name, provenance)
+        runs = [other for other in history.named(name) if other.void] if run.void else [run]
+        found = [judged for run in runs for judged in judge_run(history, run)]
+        return max(reversed(found), key=lambda judged: len(judged.outcome.failed))
 
     def freeze(
         self, contract: Contract, *, bank: bytes | None = None, inputs: Mapping[str, bytes] = {}
@@ -255,6 +258,8 @@ class Ledger(Store):
     def _stated_change(self, run: Lifecycle, reason: str | None) -> dict[str, Any] | None:
         changes = self._changes(run, self.source(run.contract, self.root), outputs=True)
         if reason is not None:
+            if not reason.strip():
+                raise InputError("--changed needs the reason for the change")
             return {"reason": reason.strip(), "files": tuple(changes)}
         if changes:
             raise ProtocolError(

@@ -9,11 +9,49 @@ def test_claims_and_gates_show_their_failures(recorded, cli):
     assert cli("report", "--out", "site/report.html").status == 0
     page = read(recorded.root / "site" / "report.html")
     assert "The register agrees" in page.text
-    assert "✗ refuted works It works. D · O · hard interface · L = 4, H = 0" in page.text
-    assert ["demo", "measured complete", "", "✓ 1 pass", "✓ 1 pass ✗ 1 fail"] in page.rows
+    assert "✗ 1 refuted ✗ It works. works study demo" in page.text
+    assert "domain D operations O interface hard history 4 horizon 0" in page.text
+    assert "demo measured complete assay ✓ 1 pass scientific ✓ 1 pass ✗ 1 fail" in page.text
     assert "accuracy Every seed is accurate ✗ fail 0.5 to 1 (needs ≥ 0.9" in page.text
     assert page.text.index("Assay gates") < page.text.index("Scientific gates")
-    assert "✓ pass compiled control" in page.text
+    assert "✓ pass 1 (needs = 1) compiled control" in page.text
+
+
+def test_claims_come_first_by_status_with_ours_apart(compared):
+    compared.ready()
+    compared.finish()
+    compared.claim("supported", id="ours-good", more='gates = ["margin"]')
+    compared.claim("supported", id="theirs", study="curves", more='provenance = "reported"')
+    compared.claim("refuted", id="ours-bad")
+    neuralese.report(out="report.html")
+    page = read(compared.root / "report.html")
+    targets = [attributes["id"] for _, attributes in page.elements if "id" in attributes]
+    assert targets[: targets.index("studies")] == [
+        *("measured", "measured:refuted", "claim:lasts", "claim:ours-bad"),
+        *("measured:supported", "claim:ours-good"),
+        *("reported", "reported:supported", "claim:theirs"),
+    ]
+    links = {link["href"][1:] for link in page.all("a")}
+    assert len(targets) == len(set(targets))
+    assert {"gate:demo:accuracy", "gate:curves:deep", "claim:theirs"} <= links <= set(targets)
+    assert not any("open" in details for details in page.all("details"))
+
+
+def test_the_failing_part_of_a_compound_gate_is_marked(project):
+    low, high = (f'{{ value = {{ {f} = "margin", table = "items" }}' for f in ("min", "max"))
+    parts = (
+        f"all = [{low}, above = 0.3 }}, {{ any = [{high}, above = 1 }}, {high}, above = 0 }}] }}]"
+    )
+    project.ready(edits={'value = { mean = "margin", table = "items" }, above = 0': parts})
+    project.finish()
+    project.claim("refuted")
+    neuralese.report(out="report.html")
+    shown = (
+        "✗ fail all of these must hold: ✗ min of margin in items: 0.25 (needs > 0.3) "
+        "✓ one of these must hold: ✗ max of margin in items: 0.5 (needs > 1) "
+        "✓ max of margin in items: 0.5 (needs > 0)"
+    )
+    assert read(project.root / "report.html").text.count(shown) == 2
 
 
 def test_a_stopped_study_shows_what_blocks_it_and_abandoned_freezes(project):
@@ -65,6 +103,7 @@ def test_reported_stands_beside_measured_with_pictures(compared):
     assert ["Plain arm", "64", "0.95", "≠ 0.5000"] in page.rows
     assert [HOSTILE, "8", "1", "–"] in page.rows
     assert ["1", "2", "12k"] in page.rows
+    assert "differs by more than 0.05, or by more than 5% of a reported figure" in page.text
     assert "arm = plain_arm" in page.text
     assert "stored with the result as audit.json" in page.text
     assert "Margin along the witness" in page.text
@@ -99,6 +138,6 @@ def test_the_summary_keeps_users_text_in_its_cell(compared):
     neuralese.report(out="summary.md")
     markdown = (compared.root / "summary.md").read_text(encoding="utf-8")
     page = Page(MarkdownIt().enable("table").render(markdown))
-    assert ["lasts", "✗ refuted", HOSTILE, "curves: measured, learned, registered"] in page.rows
-    assert ["curves", "measured, complete", "", "", "✗ 1 fail", "deep"] in page.rows
+    assert ["lasts", "✗ refuted", HOSTILE, "curves, unbound; cites deep"] in page.rows
+    assert ["curves", "measured, complete, unbound", "", "", "✗ 1 fail", "deep"] in page.rows
     assert not {"script", "img", "a", "code", "strong"} & {tag for tag, _ in page.elements}

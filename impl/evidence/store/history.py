@@ -58,6 +58,8 @@ class Lifecycle:
     results: dict[str, ResultEntry] = field(default_factory=dict)
     amendments: dict[str, AmendmentEntry] = field(default_factory=dict)
     superseded_by: list[str] = field(default_factory=list)
+    followed_by: list[str] = field(default_factory=list)
+    """The studies whose contracts name this one as their earlier attempt."""
     void: bool = False
 
     @property
@@ -118,6 +120,10 @@ class History:
         for clash in clashes:
             for name in clash.entries:
                 self._run_of[name].void = True
+        for run in self.runs.values():
+            if (name := run.contract.follows or "") and not run.superseded_by:
+                for earlier in self.attempts(name):
+                    earlier.followed_by.append(run.contract.study)
         self.unacknowledged = [
             clash
             for clash in clashes
@@ -127,6 +133,10 @@ class History:
     def named(self, study: str, provenance: str = "measured") -> list[Lifecycle]:
         """Every run of that name, earliest first."""
         return self._named.get((study, provenance), [])
+
+    def attempts(self, study: str) -> list[Lifecycle]:
+        """The runs that `follows` means by a name: the measured ones, or else the reported."""
+        return self.named(study) or self.named(study, "reported")
 
     def spender_of(self, bank: str) -> Lifecycle | None:
         """`bank` is the digest of a bank, or of its lines."""

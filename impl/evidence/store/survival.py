@@ -132,7 +132,7 @@ class _Past:
     def _committed(self, revisions: list[str]) -> Committed:
         """What this ledger answers for: its own folder, and each that a ledger has vanished from.
 
-        A ledger that moved whole to a third folder is not its concern, unless they share entries.
+        A ledger that moved whole to a third folder is not its concern.
         """
         folders: dict[str, Committed] = defaultdict(dict)
         for commit, _, path in self.repository.committed(revisions, _ENTRIES):
@@ -143,9 +143,9 @@ class _Past:
         for folder, entries in folders.items():
             if not entries.keys().isdisjoint(present.get(folder, ())):
                 continue
-            moved = any(held >= entries.keys() for held in present.values())
+            kept = any(held >= entries.keys() for held in present.values())
             kin = not entries.keys().isdisjoint(self.entries)
-            if kin or (not moved and self._head_had(entries)):
+            if entries.keys() <= self.entries or (not kept and (kin or self._head_had(entries))):
                 mine = entries | mine
         return mine
 

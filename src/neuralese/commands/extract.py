@@ -6,7 +6,7 @@ from pathlib import Path
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.options import Location
 from neuralese.commands.text import View
-from neuralese.impl.files import replace_file
+from neuralese.commands.writing import write_all
 from neuralese.impl.machines.machine import listing
 from neuralese.spec.errors import InputError
 from neuralese.spec.stored import Extraction
@@ -40,9 +40,7 @@ def extract(
     for path, data in files.items():
         if path.exists() and (not path.is_file() or path.read_bytes() != data):
             raise InputError(f"{path} exists with other contents, so nothing was written")
-    Path(out).mkdir(parents=True, exist_ok=True)
-    for path, data in files.items():
-        replace_file(path, data)
+    write_all(files)
     return Extraction(study=study, files=tuple(map(str, files)))
 
 

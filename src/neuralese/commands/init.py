@@ -1,20 +1,24 @@
 """`init`."""
 
+import json
 import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
+from neuralese.commands.installation import own_requirement
 from neuralese.commands.text import View
+from neuralese.commands.writing import write_all
 from neuralese.spec.base import Result
 from neuralese.spec.errors import InputError
 
+_WORKFLOW = ".github/workflows/neuralese.yml"
 _TEMPLATES = {
     "ledger/contracts/first-study.toml": "contract.toml",
     "ledger/register.toml": "register.toml",
     "study.py": "study.py.txt",
     "bank.txt": "bank.txt",
-    ".github/workflows/neuralese.yml": "workflow.yml",
+    _WORKFLOW: "workflow.yml",
 }
 _ATTRIBUTES = b"ledger/** -text"
 
@@ -22,6 +26,8 @@ _ATTRIBUTES = b"ledger/** -text"
 class Started(Result):
     kind: Literal["init"] = "init"
     written: tuple[str, ...]
+    requirement: str | None
+    """What the workflow installs. None if that is left for the user to fill in."""
 
 
 _NEXT = """
@@ -32,22 +38,37 @@ It passes `neuralese verify` as it is. Edit the contract and study.py, or try th
   neuralese verify             fails until ledger/register.toml says what happened"""
 
 
-def init(folder: str | os.PathLike[str] = ".") -> Started:
+def init(folder: str | os.PathLike[str] = ".", *, requirement: str | None = None) -> Started:
     """Write a small working project: a contract, a register, a study and a CI workflow.
 
-    No existing file is replaced.
+    No existing file is replaced, and if one cannot be written, none is left.
+
+    Args:
+        requirement: What the workflow gives pip to install neuralese, such as a git URL.
+            By default, where this copy came from.
     """
     root = Path(folder)
     if taken := [name for name in ("ledger", *_TEMPLATES) if os.path.lexists(root / name)]:
         raise InputError(f"{root / taken[0]} already exists, so nothing was written")
-    for name, template in _TEMPLATES.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(files("neuralese").joinpath("starter", template).read_bytes())
-    with (root / ".gitattributes").open("ab") as attributes:
-        attributes.write((b"\n" if attributes.tell() else b"") + _ATTRIBUTES + b"\n")
-    return Started(written=(*_TEMPLATES, ".gitattributes"))
+    requirement = requirement or own_requirement()
+    starter = files("neuralese") / "starter"
+    contents = {name: (starter / template).read_bytes() for name, template in _TEMPLATES.items()}
+    named = f"NEURALESE: {json.dumps(requirement or '')}".encode()
+    contents[_WORKFLOW] = contents[_WORKFLOW].replace(b'NEURALESE: ""', named)
+    attributes = root / ".gitattributes"
+    earlier = attributes.read_bytes() + b"\n" if attributes.exists() else b""
+    contents[attributes.name] = earlier + _ATTRIBUTES + b"\n"
+    write_all({root / name: data for name, data in contents.items()})
+    return Started(written=tuple(contents), requirement=requirement)
 
 
 def view(result: Started) -> View:
     yield from (f"wrote {name}" for name in result.written)
+    if result.requirement:
+        yield f"\nThe workflow installs {result.requirement}"
+    else:
+        yield (
+            "\nThis copy of neuralese came from a local path, which CI cannot reach. "
+            f"Set NEURALESE in {_WORKFLOW} to a git URL, or to a wheel that you commit."
+        )
     yield _NEXT

@@ -5,16 +5,9 @@ from collections.abc import Sequence
 from typing import get_args
 
 from neuralese.commands.text import View, table
-from neuralese.spec.outcomes import Binding, GateOutcome, StudyOutcome
+from neuralese.spec.outcomes import GateOutcome, StudyOutcome
 from neuralese.spec.reviews import Replay
 from neuralese.spec.terms import Layer, Outcome
-
-_UNBOUND: dict[Binding, str | None] = {
-    "bound": None,
-    "source_unbound": "no source, so the code can change unnoticed",
-    "bank_unbound": "no bank, so the same evaluation can be repeated unnoticed",
-    "unbound": "no source and no bank, so the study can be changed or repeated unnoticed",
-}
 
 
 def words(term: str) -> str:
@@ -47,22 +40,12 @@ def show_replay(replay: Replay) -> View:
 def show_study(study: StudyOutcome) -> View:
     yield f"{study.name}: {study.title}"
     yield f"{study.provenance}, {_status(study)}; entry {study.entry[:12]}"
-    yield from cautions(study)
+    yield from study.cautions
     rows = (
         (_id(g, study), g.layer, _outcome(g.standing), g.says, gate_detail(g)) for g in study.gates
     )
     yield table("", ["Gate", "Layer", "Outcome", "Asks", "Found"], rows)
     yield "; ".join(f"{part}: {_outcome(outcome)}" for part, outcome in study.success.items())
-
-
-def cautions(study: StudyOutcome) -> View:
-    if study.binding and (unbound := _UNBOUND[study.binding]):
-        yield f"Marked {words(study.binding)}: its freeze binds {unbound}."
-    if study.change:
-        files = ", ".join(study.change.files) or "no bound file"
-        yield f"Changed after the spend: {files}. Its author's reason: {study.change.reason}"
-    if study.status == "void":
-        yield "Void, because merged branches clashed on it: its failures stand, and nothing passes."
 
 
 def gate_detail(gate: GateOutcome) -> str:

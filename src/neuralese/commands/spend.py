@@ -3,7 +3,6 @@
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.observations import NO_FILES, Weights
 from neuralese.commands.options import Location
-from neuralese.commands.outcomes import cautions
 from neuralese.commands.text import View
 from neuralese.spec.outcomes import StudyOutcome
 
@@ -27,4 +26,4 @@ def spend(
 
 def view(result: StudyOutcome) -> View:
     yield f"{result.name} is spent. Evaluate, then record."
-    yield from cautions(result)
+    yield from result.cautions

@@ -67,7 +67,7 @@ def study(
 def _show_explanation(why: Explanation) -> View:
     yield f"{why.study}, gate {why.gate.id} ({why.gate.layer}): {why.gate.says}"
     yield f"Check: {why.check or 'none'}"
-    yield f"Outcome: {words(why.gate.outcome)}; {gate_detail(why.gate)}\n"
+    yield f"Outcome: {words(why.gate.standing)}; {gate_detail(why.gate)}\n"
     for comparison in why.comparisons:
         if comparison.problem:
             yield f"{comparison.asks}: {comparison.problem}"

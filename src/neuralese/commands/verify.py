@@ -36,7 +36,7 @@ def view(result: Verification) -> View:
         yield table("Mathematical claims", ["Claim", "Status", "Statement", "Checked"], rows)
     for provenance in ("reported", "measured"):
         cited = [
-            (found.claim.id, _status(found), found.claim.statement, _evidence(found, found.claim))
+            (found.claim.id, _status(found), found.claim.statement, found.account)
             for found in result.claims
             if isinstance(found.claim, EmpiricalClaim) and found.claim.provenance == provenance
         ]
@@ -59,17 +59,3 @@ def view(result: Verification) -> View:
 def _status(found: ClaimOutcome) -> str:
     status = words(found.recomputed or "no evidence")
     return status if found.agrees else f"{status} (DISAGREES)"
-
-
-def _evidence(found: ClaimOutcome, claim: EmpiricalClaim) -> str:
-    timing = ["post hoc"] if claim.timing == "post_hoc" else []
-    marks = dict.fromkeys([words(claim.evidence), *timing, *found.marks])
-    parts = [f"{claim.study} ({', '.join(marks)})"]
-    if found.gates:
-        parts.append(f"cites {', '.join(found.gates)}")
-    if found.uncited_failures:
-        parts.append(f"FAILED and not cited: {', '.join(found.uncited_failures)}")
-    parts += [
-        f"earlier attempt {attempt.study}: {attempt.summary}" for attempt in found.earlier_attempts
-    ]
-    return "; ".join(parts)

@@ -1,13 +1,15 @@
 """A replayed ledger arranged for reading: each name's reported record beside its measured ones."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
+from neuralese.checks.replay import by_attempt
 from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.gates import wording
+from neuralese.impl.evidence.gates.conditions import read
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.ledger import Ledger
 from neuralese.impl.evidence.store.disk import refuse_link
@@ -17,8 +19,27 @@ from neuralese.reporting.observations import Plotted, plots
 from neuralese.reporting.saved import stored_results
 from neuralese.spec.counterparts import Counterparts
 from neuralese.spec.errors import InputError
+from neuralese.spec.gates import Combination, Comparison
 from neuralese.spec.outcomes import GateOutcome
 from neuralese.spec.terms import Layer, Outcome
+
+
+@dataclass(frozen=True)
+class Part:
+    """A comparison within a compound gate, or several of them together."""
+
+    asks: str
+    outcome: Outcome
+    detail: str
+    parts: "list[Part]"
+
+
+def _part(check: Comparison | Combination, judged: Judged) -> Part:
+    found = read(check, judged.contract, judged.tables)
+    if isinstance(check, Comparison):
+        return Part(wording.quantity(check.value), found.outcome, found.detail, [])
+    asks = "all of these must hold" if check.all else "one of these must hold"
+    return Part(asks, found.outcome, found.detail, [_part(part, judged) for part in check.parts])
 
 
 @dataclass(frozen=True)
@@ -39,6 +60,15 @@ class Record:
         return {gate.id: wording.condition(gate.check) for gate in gates if gate.check}
 
     @cached_property
+    def compounds(self) -> dict[str, Part]:
+        """The gates that combine several comparisons, where there are observations."""
+        return {
+            gate.id: _part(gate.check, self.judged)
+            for gate in self.judged.contract.gates
+            if isinstance(gate.check, Combination) and self.gates[gate.id].basis == "recomputed"
+        }
+
+    @cached_property
     def plots(self) -> list[Plotted]:
         return list(plots(self.judged))
 
@@ -52,7 +82,7 @@ class Record:
         """A layer's outcomes, without the gates that were added after the result."""
         timing = self.judged.outcome.timing
         counts = Counter(
-            gate.outcome
+            gate.standing
             for gate in self.gates.values()
             if (gate.layer, gate.timing) == (layer, timing)
         )
@@ -100,6 +130,10 @@ class StudyView:
         ids = dict.fromkeys(name for record in self.records for name in record.gates)
         return [GateRow([record.gates.get(name) for record in self.records]) for name in ids]
 
+    @property
+    def follows(self) -> str | None:
+        return next(filter(None, (record.judged.outcome.follows for record in self.records)), None)
+
     def rows_in(self, layer: Layer) -> list[GateRow]:
         return [row for row in self.rows if row.last.layer == layer]
 
@@ -107,16 +141,27 @@ class StudyView:
 def study_views(ledger: Ledger, studies: Sequence[Judged]) -> list[StudyView]:
     path = refuse_link(ledger.path / "counterparts.toml")
     counterparts = read_toml(path, Counterparts) if path.exists() else Counterparts()
-    named: dict[str, list[Judged]] = defaultdict(list)
-    for judged in studies:
-        named[judged.outcome.name].append(judged)
     views = []
-    for name, runs in named.items():
+    for name, runs in _sections(studies, counterparts).items():
         try:
             views.append(_view(ledger, name, runs, counterparts))
         except InputError as error:
             raise InputError(f"{path}, study {name}: {error}") from error
     return views
+
+
+def _sections(studies: Sequence[Judged], counterparts: Counterparts) -> dict[str, list[Judged]]:
+    """The runs of each name, with a later attempt right after the one that it follows.
+
+    A reported run stands beside the later attempt that has counterparts, if there is one.
+    """
+    follows = {judged.outcome.name: judged.contract.follows for judged in studies}
+    repeats = {follows[name]: name for name in counterparts.studies if follows.get(name)}
+    named: dict[str, list[Judged]] = {name: [] for name in by_attempt(follows)}
+    for judged in studies:
+        name = judged.outcome.name
+        named[repeats.get(name, name) if judged.contract.reported else name].append(judged)
+    return {name: runs for name, runs in named.items() if runs}
 
 
 def _view(

@@ -1,5 +1,5 @@
 # Green means that the register matches the recomputed evidence, failed gates included,
-# and that no entry of the base branch was deleted or rewritten.
+# and that no entry that was ever committed has been deleted or rewritten.
 name: verify
 on:
   pull_request:
@@ -18,16 +18,21 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install neuralese
-        # Set the repository variable NEURALESE to what you gave pip: a git URL or a wheel.
         env:
-          NEURALESE: ${{ vars.NEURALESE }}
-        run: pip install "${NEURALESE:?set the repository variable NEURALESE to a git URL or a wheel}"
-      - name: Verify
+          # What to give pip: a git URL, or the path of a wheel in this repository. It is written
+          # here because a pull request from a fork gets no repository variables or secrets.
+          NEURALESE: ""
+        run: pip install "${NEURALESE:?set NEURALESE in .github/workflows/neuralese.yml}"
+      - name: Verify and summarise
         env:
           BASE: ${{ github.event.pull_request.base.sha || (!github.event.created && github.event.before) || 'HEAD' }}
-        run: neuralese verify --since "$BASE"
-      - name: Summarise
-        if: always()
         run: |
-          neuralese report --out summary.md || true  # the step above has already judged the ledger
-          cat summary.md >> "$GITHUB_STEP_SUMMARY"
+          out=$(mktemp -d) status=0
+          neuralese verify --since "$BASE" 2> "$out/error" || status=$?
+          cat "$out/error" >&2
+          neuralese report --since "$BASE" --out "$out/summary.md" > /dev/null 2>&1 || true
+          {
+            if [ "$status" -ne 0 ]; then printf '**Verification failed.**\n\n'; fi
+            cat "$out/summary.md" 2> /dev/null || sed 's/^/    /' "$out/error"
+          } >> "$GITHUB_STEP_SUMMARY"
+          exit "$status"
