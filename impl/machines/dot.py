@@ -119,7 +119,7 @@ def _automata_lib_letters(label: str) -> Meaning:
     """It joins letters with commas, and numbers the edges of a word that it was asked to trace."""
     if label.startswith(HTML):
         return [(re.sub(r"\[ *#\d+ *\]$", "", text_of(label)).strip(), None)]
-    characters = len(label) % 2 and set(label[1::2]) == {","}
+    characters = len(label) % 2 and set(label[1::2]) <= {","}
     return [(letter, None) for letter in (label[::2] if characters else label.split(","))]
 
 

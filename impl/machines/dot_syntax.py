@@ -173,14 +173,15 @@ class _Parser:
         return name
 
     def _attributes(self) -> Attributes:
-        found = {}
-        while self._accept("["):
-            while not self._accept("]"):
+        found, tokens = {}, self.tokens
+        while tokens[self.position] == "[":
+            self.position += 1
+            while tokens[self.position] != "]":
                 key = self._name().lower()
                 self._expect("=")
                 found[key] = self._name()
-                if self.tokens[self.position] in (",", ";"):
-                    self.position += 1
+                self.position += tokens[self.position] in (",", ";")
+            self.position += 1
         return found
 
     def _name(self) -> str:

@@ -90,7 +90,7 @@ def refuse_empty_moves(edges: Sequence[Edge], reading: Reading, *more: str) -> N
     `more` are further names that mean the empty word in this kind of file.
     """
     suspects = {*_EPSILONS, *more}.difference(map(str, reading.letters or ()))
-    uses = Counter(edge.letter for edge in set(edges) if edge.letter in suspects)
+    uses = Counter(edge.letter for edge in {edge for edge in edges if edge.letter in suspects})
     for name, count in uses.items():
         everywhere = count == len({edge.source for edge in edges}) and not name.startswith("<")
         if reading.labels != "whole" and not everywhere:

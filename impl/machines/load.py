@@ -70,6 +70,8 @@ def read_task(task: TaskLike, reading: Reading) -> Machine | Mealy:
         raise TooLargeError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a task")
     try:
         text = path.read_text(encoding="utf-8-sig")
+        if not text.strip():
+            raise InputError("the file is empty")
         if is_dot(text):
             return read_dot(text, reading)
         if path.suffix.lower() == ".att" or is_att(text):

@@ -139,7 +139,7 @@ def test_braces_in_an_output_are_kept(file):
 
 def test_automata_lib_joins_its_letters_with_commas(file):
     head = 'm [shape=point, label="", tooltip="."]; m -> p; q [shape=doublecircle]'
-    assert load_task(file(drawing("p q ,,a  q p ,,a", head))).alphabet == (",", "a")
+    assert load_task(file(drawing("p q ,,a  q p ,  q q a", head))).alphabet == (",", "a")
 
 
 def test_mona_columns_are_patterns_of_bits(file):
