@@ -12,3 +12,5 @@ class About(Schema):
     """Words that leave a partial task are never judged."""
     black_box: str | None = None
     """Why the model's code could not be captured, and so can get no certificate."""
+    forward_compared: int | None = None
+    """The length up to which the user's `forward=` gave the logits of stepping, on trial words."""

@@ -6,7 +6,7 @@ import torch
 from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.models.arrays import torch_model
+from tests.reference import torch_model
 
 SECRET = np.random.default_rng(30).integers(2, size=30)
 D4 = load_task("d4")
@@ -85,6 +85,15 @@ def parity_cell(kind, layers=1, leak=-8.0):
                 bias[:4], bias[4:8], bias[12:] = 8, leak, 8
         head.weight[:], head.bias[:] = torch.stack([-odd, odd]), torch.tensor([0.1, 0])
     return cell, head
+
+
+def parity_arrays(kind, leak=-8.0):
+    """The array file of a `parity_cell` of one layer."""
+    cell, head = parity_cell(kind, leak=leak)
+    arrays = {name: weight.numpy() for name, weight in cell.state_dict().items()}
+    arrays |= {"readout": head.weight.detach(), "readout_bias": head.bias.detach()}
+    initial = np.zeros((1, 8 if kind is torch.nn.LSTM else 4))
+    return build(kind.__name__.lower(), inputs=np.eye(2), initial=initial, **arrays)
 
 
 def is_wrong(model, machine, start, word):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuralese.impl.certificates.rounding import Mask, Reals, require
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.spec.certificate import Box
@@ -19,7 +20,7 @@ class Boxes(NamedTuple):
     high: Reals
 
     @classmethod
-    def stated(cls, boxes: Sequence[Box], model: ArrayModel, machine: Machine) -> "Boxes":
+    def stated(cls, boxes: Sequence[Box], model: Graph | ArrayModel, machine: Machine) -> "Boxes":
         """A certificate's boxes, if they are well formed."""
         require([box.state < machine.states for box in boxes], "a box names no state of the task")
         sized = [len(box.low) == len(box.high) == model.dimension for box in boxes]
@@ -30,7 +31,7 @@ class Boxes(NamedTuple):
         return cls(np.array([box.state for box in boxes], dtype=np.int64), low, high)
 
     @classmethod
-    def starts(cls, model: ArrayModel, machine: Machine) -> "Boxes":
+    def starts(cls, model: Graph | ArrayModel, machine: Machine) -> "Boxes":
         return cls(machine.starts, model.initial.astype(float), model.initial.astype(float))
 
     @classmethod

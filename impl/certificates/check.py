@@ -1,6 +1,7 @@
 """Reading a certificate, and checking it against a model and a task."""
 
 from pathlib import Path
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,12 +10,15 @@ from pydantic import ValidationError
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.closure import check_closure, check_layers
 from neuralese.impl.certificates.cones import check_cones
+from neuralese.impl.certificates.programs import Bounds
 from neuralese.impl.certificates.regions import check_regions
 from neuralese.impl.certificates.rounding import Rejected, require
-from neuralese.impl.certificates.zonotopes import Zonotope, decides
+from neuralese.impl.certificates.zonotopes import Zonotope
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.spec.certificate import FORMAT, Certificate, Closure, Layers, Regions
+from neuralese.spec.certificate import FORMAT, Certificate, Closure, Cones, Layers, Regions
 from neuralese.spec.errors import EvidenceError, InputError, TooLargeError, first_problem
 
 MAX_BYTES = 2**26
@@ -37,7 +41,7 @@ def read_certificate(path: Path) -> Certificate:
         raise InputError(f"{path} is not a certificate: {first_problem(error)}") from None
 
 
-def objection(certificate: Certificate, model: ArrayModel, machine: Machine) -> str | None:
+def objection(certificate: Certificate, model: Graph | ArrayModel, machine: Machine) -> str | None:
     """Why the certificate does not prove what it states; None if it does."""
     try:
         require(certificate == certificate.sealed(), "the certificate was altered: wrong checksum")
@@ -45,36 +49,40 @@ def objection(certificate: Certificate, model: ArrayModel, machine: Machine) -> 
         require(bound, "the certificate is for another model")
         require(certificate.task == machine.digest, "the certificate is for another task")
         with np.errstate(all="ignore"):
-            _check(certificate, model, model.fit(machine))
+            _check(certificate, graph_of(model), model.fit(machine))
     except Rejected as rejected:
         return str(rejected)
     return None
 
 
-def _check(certificate: Certificate, model: ArrayModel, machine: Machine) -> None:
+def _check(certificate: Certificate, model: Graph, machine: Machine) -> None:
     proof = certificate.proof
     if certificate.empty_word:
         require(starts_decide(model, machine), "a start may decide wrongly")
-    if isinstance(proof, Regions):
-        check_regions(proof, certificate.proved_depth, model, machine)
-    elif not isinstance(model, OperatorArrays):
-        raise Rejected(f"a proof by {proof.method} does not fit {model.dynamics} dynamics")
-    elif isinstance(proof, Closure):
-        check_closure(proof, model, machine)
-    elif isinstance(proof, Layers):
-        check_layers(proof, certificate.proved_depth, model, machine)
-    else:
-        check_cones(proof, certificate.proved_depth, model, machine)
+    match proof:
+        case Closure():
+            check_closure(proof, model, machine)
+        case Layers():
+            check_layers(proof, certificate.proved_depth, model, machine)
+        case Regions():
+            check_regions(proof, certificate.proved_depth, model, machine)
+        case Cones():
+            if not isinstance(model.arrays, OperatorArrays):
+                raise Rejected(f"a proof by cones does not fit {model.dynamics} dynamics")
+            check_cones(proof, certificate.proved_depth, model.arrays, machine)
+        case _:
+            assert_never(proof)
 
 
-def starts_decide(model: ArrayModel, machine: Machine) -> bool:
+def starts_decide(model: Graph, machine: Machine) -> bool:
     """Whether the empty word is right from every start, however the readout rounds."""
-    starts = Zonotope.box(model.initial, model.initial)
-    return bool(decides(model, starts, machine.observe(machine.starts)).all())
+    return bool(
+        Bounds(model).decides(Zonotope.point(model.initial), machine.observe(machine.starts)).all()
+    )
 
 
 def locate(
-    certificate: Certificate, model: ArrayModel, machine: Machine, latents: ArrayLike
+    certificate: Certificate, model: Graph | ArrayModel, machine: Machine, latents: ArrayLike
 ) -> Indices:
     """The task state whose region holds each of `latents[rows, dimension]`, or `UNDEFINED`.
 
@@ -86,9 +94,10 @@ def locate(
     proof = certificate.proof
     if not isinstance(proof, Closure | Regions) or model.dynamics == "projective":
         return found
-    boxes = Boxes.stated(proof.boxes, model, machine)
+    boxes, bounds = Boxes.stated(proof.boxes, model, machine), Bounds(graph_of(model))
     for state in np.unique(boxes.states)[::-1]:
         rows = np.flatnonzero(boxes.hold(Boxes(np.full(len(points), state), points, points)))
         classes = np.full(len(rows), machine.observations[state])
-        found[rows[decides(model, Zonotope.box(points[rows], points[rows]), classes)]] = state
+        with np.errstate(all="ignore"):
+            found[rows[bounds.decides(Zonotope.point(points[rows]), classes)]] = state
     return found

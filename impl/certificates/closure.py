@@ -1,150 +1,86 @@
 """All depths, by induction on single letters.
 
 Every letter takes every start and every box into a box of the next task state, and every box
-decides rightly. For projective dynamics a box is one vector of signs, and stands for its ray.
+decides rightly.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from neuralese.impl.certificates import switched
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.operators import Operators
-from neuralese.impl.certificates.rounding import TANH_ERROR, Mask, Reals, require, tanh
-from neuralese.impl.certificates.zonotopes import Zonotope, decides
+from neuralese.impl.certificates.programs import Bounds
+from neuralese.impl.certificates.rounding import Mask, require
+from neuralese.impl.certificates.zonotopes import Zonotope
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import OperatorArrays
-from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
+from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.spec.certificate import Closure, Depth, Layers
 
 NUMBERS_AT_ONCE = 2**18
 
 
-def check_closure(proof: Closure, model: OperatorArrays, machine: Machine) -> None:
-    boxes = Boxes.stated(proof.boxes, model, machine)
-    require(boxes_decide(model, machine, boxes), "a box holds a state that may decide wrongly")
-    starts = origins(model, machine)
-    sources = Boxes.joined([boxes, starts.rows(~boxes.hold(starts))])
-    for image in images(Operators(model), machine, sources):
+class BoxMap:
+    """What single letters do to boxes, by interval arithmetic."""
+
+    def __init__(self, graph: Graph, machine: Machine) -> None:
+        self.graph, self.machine, self.bounds = graph, machine, Bounds(graph)
+        arrays = graph.arrays
+        self._operators = Operators(arrays) if isinstance(arrays, OperatorArrays) else None
+        self.rays = graph.dynamics == "projective"
+
+    def origins(self) -> Boxes:
+        """The starts, as boxes."""
+        starts = Boxes.starts(self.graph, self.machine)
+        if not self.rays:
+            return starts
+        require(switched.level(starts.low), "a start's ray is not exact")
+        return Boxes(starts.states, np.sign(starts.low), np.sign(starts.low))
+
+    def decide(self, boxes: Boxes) -> Mask:
+        """Each bound on a lead is linear in the scale of a ray, so the two extremes suffice."""
+        sets, classes = Zonotope.box(boxes.low, boxes.high), self.machine.observe(boxes.states)
+        if not (self.rays and self._operators):
+            return self.bounds.decides(sets, classes)
+        least, most = map(sets.scale, switched.ray_scales(self._operators.model))
+        return self.bounds.decides(least, classes) & self.bounds.decides(most, classes)
+
+    def images(self, boxes: Boxes) -> Iterator[Boxes]:
+        """Boxes around every state that one more letter can give, a few at a time."""
+        if self._operators:
+            yield from switched.images(self._operators, self.machine, boxes)
+            return
+        letters, rows = np.nonzero(self.machine.transitions[:, boxes.states] != UNDEFINED)
+        count = max(1, NUMBERS_AT_ONCE // self.bounds.width)
+        for first in range(0, len(rows), count):
+            chosen, (states, low, high) = (
+                letters[first : first + count],
+                boxes.rows(rows[first : first + count]),
+            )
+            after = self.bounds.step(Zonotope.box(low, high), chosen)
+            yield Boxes(self.machine.step(states, chosen), *after.bounds())
+
+
+def check_closure(proof: Closure, graph: Graph, machine: Machine) -> None:
+    boxes, step = Boxes.stated(proof.boxes, graph, machine), BoxMap(graph, machine)
+    require(step.decide(boxes), "a box holds a state that may decide wrongly")
+    starts = step.origins()
+    for image in step.images(Boxes.joined([boxes, starts.rows(~boxes.hold(starts))])):
         require(boxes.hold(image), "a letter leads out of the boxes")
 
 
-def check_layers(proof: Layers, depth: Depth, model: OperatorArrays, machine: Machine) -> None:
+def check_layers(proof: Layers, depth: Depth, graph: Graph, machine: Machine) -> None:
     """The same induction, one layer for each length. Earlier boxes need no second look."""
     require(depth == len(proof.layers), "the proof is for another depth")
-    operators, sources = Operators(model), origins(model, machine)
+    step = BoxMap(graph, machine)
+    sources = step.origins()
     known = sources.rows(slice(0))
     for layer in proof.layers:
-        boxes = Boxes.stated(layer, model, machine)
-        require(boxes_decide(model, machine, boxes), "a box holds a state that may decide wrongly")
+        boxes = Boxes.stated(layer, graph, machine)
+        require(step.decide(boxes), "a box holds a state that may decide wrongly")
         known = Boxes.joined([known, boxes])
-        for image in images(operators, machine, sources):
+        for image in step.images(sources):
             require(known.hold(image), "a letter leads out of the boxes")
         sources = boxes
-
-
-def origins(model: OperatorArrays, machine: Machine) -> Boxes:
-    """The starts, as boxes."""
-    starts = Boxes.starts(model, machine)
-    if model.dynamics != "projective":
-        return starts
-    require(_level(starts.low), "a start's ray is not exact")
-    return Boxes(starts.states, np.sign(starts.low), np.sign(starts.low))
-
-
-def boxes_decide(model: OperatorArrays, machine: Machine, boxes: Boxes) -> Mask:
-    """Each bound on a lead is linear in the scale of a ray, so the two extremes suffice."""
-    scales = _ray_scales(model) if model.dynamics == "projective" else (1.0,)
-    sets, classes = Zonotope.box(boxes.low, boxes.high), machine.observe(boxes.states)
-    return np.asarray(np.all([decides(model, sets.scale(s), classes) for s in scales], axis=0))
-
-
-def images(operators: Operators, machine: Machine, boxes: Boxes) -> Iterator[Boxes]:
-    """Boxes around every state that one more letter can give, a few letters at a time."""
-    model, rounding = operators.model, operators.rounding
-    if not len(boxes.states):
-        return
-    error = rounding.error(operators.sizes @ np.maximum(-boxes.low, boxes.high).T, operators.terms)
-    errors = np.broadcast_to(error, (machine.letters, *error.shape[1:])).transpose(2, 0, 1)
-    count = max(1, NUMBERS_AT_ONCE // (model.dimension * max(model.dimension, len(boxes.states))))
-    for first in range(0, machine.letters, count):
-        letters = slice(first, first + count)
-        matrices, slack = operators.matrices[letters].astype(float), errors[:, letters]
-        targets = machine.transitions[letters, boxes.states].T
-        if model.dynamics == "projective":
-            yield _rays(operators, matrices, boxes, targets)
-            continue
-        if model.dynamics == "linear" and operators.exact_entries:
-            slack = np.where(_exact(operators, matrices, boxes), 0, slack)
-        rising, falling = np.maximum(matrices, 0), np.minimum(matrices, 0)
-        low = _apply(rising, boxes.low) + _apply(falling, boxes.high) - slack
-        high = _apply(rising, boxes.high) + _apply(falling, boxes.low) + slack
-        yield _settle(operators, _defined(targets, low, high))
-
-
-def _apply(matrices: Reals, vectors: Reals) -> Reals:
-    """Every matrix on every vector, as `[vectors, matrices, dimension]`."""
-    return np.tensordot(vectors, matrices, axes=(1, 2))
-
-
-def _defined(targets: Indices, low: Reals, high: Reals) -> Boxes:
-    every = Boxes(targets.ravel(), low.reshape(targets.size, -1), high.reshape(targets.size, -1))
-    return every.rows(every.states != UNDEFINED) if (targets == UNDEFINED).any() else every
-
-
-def _settle(operators: Operators, image: Boxes) -> Boxes:
-    """From M z to the next state."""
-    model = operators.model
-    if model.dynamics == "tanh":
-        states, low, high = image.hull()
-        slack = operators.rounding.activation + 2 * TANH_ERROR
-        return Boxes(states, tanh(low) - slack, tanh(high) + slack)
-    if model.anchors is None:
-        return image
-    # Keep the anchor of every class that may tie for the largest logit, or win.
-    readout, sets = model.readout.astype(float), Zonotope.box(image.low, image.high)
-    error = operators.rounding.error(sets.size @ np.abs(readout).T, model.dimension)
-    low, high = sets.affine(readout, 0.0, error).bounds()
-    rows, winners = np.nonzero(high >= low.max(axis=1, keepdims=True))
-    states, winners = np.divmod(
-        np.unique(image.states[rows] * len(readout) + winners), len(readout)
-    )
-    return Boxes(states, model.anchors[winners].astype(float), model.anchors[winners].astype(float))
-
-
-def _exact(operators: Operators, matrices: Reals, boxes: Boxes) -> Mask:
-    """The coordinates of M z that are exact at a box's corners: copies, and small integers.
-
-    Rounding is monotone, so the corners' images then bound the rounded image of the whole box.
-    """
-    copies = (np.count_nonzero(matrices, axis=2) <= 1) & np.isin(matrices, (-1, 0, 1)).all(axis=2)
-    whole = ((boxes.low % 1 == 0) & (boxes.high % 1 == 0)).all(axis=1)[:, None, None]
-    size = _apply(np.abs(matrices), np.maximum(-boxes.low, boxes.high))
-    small = size < 1 / operators.rounding.unit
-    return np.asarray(copies | (whole & (matrices % 1 == 0).all(axis=2) & small))
-
-
-def _rays(operators: Operators, matrices: Reals, boxes: Boxes, targets: Indices) -> Boxes:
-    """If each coordinate of M z has one term, and all are equally large, they round alike."""
-    model, signs = operators.model, boxes.low
-    require((signs == boxes.high) & np.isin(signs, (-1, 0, 1)), "a ray is not a vector of signs")
-    image = _apply(matrices, signs)
-    terms = _apply(np.abs(np.sign(matrices)), np.abs(signs))
-    states, image, terms = _defined(targets, image, terms)
-    require(operators.exact_entries and (terms <= 1).all(), "a step is not exact")
-    require(_level(image), "a step is not exact")
-    least, most = np.multiply.outer(_ray_scales(model), np.abs(image).max(axis=1))
-    safe = operators.rounding.normalises(least / 2, 2 * most * model.dimension, model.dimension)
-    require(safe, "a norm may overflow or vanish")
-    return Boxes(states, np.sign(image), np.sign(image))
-
-
-def _level(vectors: Reals) -> Mask:
-    """Whether each coordinate is zero or as large as any of its row."""
-    sizes = np.abs(vectors)
-    return np.asarray((sizes == 0) | (sizes == sizes.max(axis=1, keepdims=True)))
-
-
-def _ray_scales(model: OperatorArrays) -> tuple[float, float]:
-    """The range of a non-zero coordinate, at a start or after normalising."""
-    sizes = np.abs(model.initial.astype(float)).max(axis=1)
-    return float(sizes.min(initial=0.5 / model.dimension**0.5)), float(sizes.max(initial=2))

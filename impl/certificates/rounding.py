@@ -13,11 +13,16 @@ Mask = NDArray[np.bool_]
 
 ASSUMPTIONS = (
     "The model computes its stated equations in the dtype of its arrays, or a wider one, with "
-    "IEEE 754 rounding to nearest and gradual underflow: no TF32, autocast or flush to zero.",
+    "IEEE 754 rounding to nearest and gradual underflow: no autocast or flush to zero.",
+    "TF32 is off wherever the model is deployed. On a GPU, torch turns it on by default for "
+    "recurrent layers: set torch.backends.cudnn.allow_tf32 = False.",
+    "A word's answer does not depend on the other words of its batch. A discrete choice among "
+    "the weights alone, such as an argmax, falls as it did when the model was captured.",
     "Sums may be taken in any order, with or without fused multiply-add.",
-    "The model's tanh and sigmoid err by at most 8 epsilons (1 epsilon in float16).",
-    "In NumPy's float64, +, -, *, / and sqrt round to nearest, matmul is a sum of products, and "
-    "a power errs by less than 1%.",
+    "The model's tanh, sigmoid and other functions err by at most 8 epsilons (1 epsilon in "
+    "float16), and its norms and softmax by no more than their formulas would.",
+    "In NumPy's float64, +, -, *, / and sqrt round to nearest, matmul is a sum of products, a "
+    "power errs by less than 1%, and exp, log, sin, cos and SciPy's ndtr by less than 2^-40.",
 )
 
 MAX_TERMS = 2**14
@@ -52,7 +57,9 @@ class Rounding:
 
     def __init__(self, dtype: np.dtype[np.floating[Any]]) -> None:
         limits = np.finfo(dtype)
+        self.dtype = dtype
         self.unit = float(limits.eps) / 2
+        self.least = float(limits.smallest_normal)
         self.tiny = float(limits.smallest_subnormal)
         self.huge = float(limits.max) / 4
         self.activation = (2 if dtype.itemsize == 2 else 16) * self.unit
@@ -65,8 +72,12 @@ class Rounding:
     def error(self, size: Reals, terms: int) -> Reals:
         """The error of a sum of products whose absolute values add up to `size`."""
         require(size < self.huge, "a sum may overflow")
-        bound: Reals = up(self.relative(terms) * size + terms * self.tiny)
-        return bound
+        return self.slack(size, terms)
+
+    def slack(self, size: Reals, terms: int) -> Reals:
+        """The same, but infinite where the sum may overflow."""
+        bound = up(self.relative(terms) * size + terms * self.tiny)
+        return np.where(size < self.huge, bound, np.inf)
 
     def normalises(self, least: ArrayLike, most: ArrayLike, dimension: int) -> bool:
         """Whether a vector with a norm in that range is scaled to a norm between 1/2 and 2."""

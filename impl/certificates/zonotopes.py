@@ -1,31 +1,61 @@
-"""Enclosures of sets of vectors, and the test that a whole set decides rightly (N7)."""
+"""Enclosures of sets of vectors."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from neuralese.impl.certificates.rounding import OWN, TANH_ERROR, Mask, Reals, Rounding, tanh, up
-from neuralese.impl.graphs.model import ArrayModel, CellArrays, Floats
-from neuralese.impl.machines.machine import UNDEFINED, Indices
+from neuralese.impl.certificates.rounding import OWN, TANH_ERROR, Mask, Reals, tanh, up
+from neuralese.impl.graphs.model import Floats
+from neuralese.impl.machines.machine import Indices
 
 
 @dataclass(frozen=True)
 class Zonotope:
     """Row `i` is the set `centre[i] + e @ generators[i] ± radius[i]`, for all `e` in [-1, 1]^g.
 
-    Zonotopes that meet in one operation share `e`, which keeps their correlation.
+    Zonotopes that meet in one operation share `e`, which keeps their correlation; one with fewer
+    generators has zeros for the rest. Without generators it is a box. A single row stands for
+    every row. `limits` are further bounds that the values are known to keep.
     """
 
     centre: Reals
     generators: Reals
     radius: Reals
+    limits: tuple[Reals, Reals] | None = None
 
     @classmethod
-    def box(cls, low: Floats, high: Floats, generators: int = 0) -> "Zonotope":
-        centre = (low.astype(float) + high) / 2
-        none = np.zeros((len(low), generators, low.shape[1]))
-        return cls(centre, none, up(np.maximum(high - centre, centre - low)))
+    def box(cls, least: Floats, most: Floats) -> "Zonotope":
+        low, high = np.asarray(least, float), np.asarray(most, float)
+        centre = np.where(low == high, low, (low + high) / 2)
+        radius = np.where(low == high, 0, up(np.maximum(high - centre, centre - low)))
+        return cls(centre, np.zeros((len(low), 0, low.shape[1])), radius, (low, high))
+
+    @classmethod
+    def point(cls, values: Floats | Indices) -> "Zonotope":
+        centre, none = values.astype(float), np.zeros((len(values), 0, values.shape[1]))
+        return cls(centre, none, np.broadcast_to(0.0, values.shape), (centre, centre))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Zonotope"]) -> "Zonotope":
+        """Their coordinates, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        rows, count = max(len(p.centre) for p in parts), max(p.order for p in parts)
+
+        def join(arrays: Sequence[Reals]) -> Reals:
+            return np.concatenate([np.broadcast_to(a, (rows, *a.shape[1:])) for a in arrays], -1)
+
+        low, high = zip(*(part.bounds() for part in parts), strict=True)
+        fields = zip(*((p.centre, p.padded(count), p.radius) for p in parts), strict=True)
+        centre, generators, radius = map(join, fields)
+        return cls(centre, generators, radius, (join(low), join(high)))
+
+    @property
+    def order(self) -> int:
+        """The number of generators."""
+        return int(self.generators.shape[1])
 
     @cached_property
     def spread(self) -> Reals:
@@ -37,76 +67,132 @@ class Zonotope:
         """How far each coordinate can lie from zero."""
         return np.asarray(up(np.abs(self.centre) + self.spread))
 
-    def bounds(self) -> tuple[Reals, Reals]:
+    @cached_property
+    def _bounds(self) -> tuple[Reals, Reals]:
+        if self.limits is not None and not self.order:
+            return self.limits
         reach = self.spread + OWN * self.size
-        return self.centre - reach, self.centre + reach
+        low, high = self.centre - reach, self.centre + reach
+        if self.limits is None:
+            return low, high
+        return np.maximum(low, self.limits[0]), np.minimum(high, self.limits[1])
+
+    def bounds(self) -> tuple[Reals, Reals]:
+        return self._bounds
+
+    def boxed(self) -> "Zonotope":
+        return Zonotope.box(*self.bounds()) if self.order else self
+
+    def within(self, other: "Zonotope") -> "Zonotope":
+        """The same, given a second enclosure of the same values."""
+        (low, high), (least, most) = self.bounds(), other.bounds()
+        return replace(self, limits=(np.maximum(low, least), np.minimum(high, most)))
+
+    def padded(self, order: int) -> Reals:
+        if order == self.order:
+            return self.generators
+        zeros = np.zeros((len(self.generators), order - self.order, self.centre.shape[1]))
+        return np.concatenate([self.generators, zeros], axis=1)
 
     def rows(self, index: Indices | Mask | slice) -> "Zonotope":
-        return Zonotope(self.centre[index], self.generators[index], self.radius[index])
+        limits = self.limits and (self.limits[0][index], self.limits[1][index])
+        return Zonotope(self.centre[index], self.generators[index], self.radius[index], limits)
+
+    def columns(self, index: Indices | slice) -> "Zonotope":
+        limits = self.limits and (self.limits[0][:, index], self.limits[1][:, index])
+        generators = self.generators[..., index]
+        return Zonotope(self.centre[:, index], generators, self.radius[:, index], limits)
 
     def split(self, count: int) -> list["Zonotope"]:
         """The coordinates, in that many equal groups."""
-        parts = (np.split(a, count, axis=-1) for a in (self.centre, self.generators, self.radius))
-        return [Zonotope(*part) for part in zip(*parts, strict=True)]
+        size = self.centre.shape[1] // count
+        return [self.columns(slice(part * size, (part + 1) * size)) for part in range(count)]
 
     def widen(self, error: Reals | float) -> "Zonotope":
-        return Zonotope(self.centre, self.generators, up(self.radius + error))
+        return _shaped(self.centre, self.generators, up(self.radius + error))
 
-    def scale(self, factor: Reals | float, shift: Reals | float = 0.0) -> "Zonotope":
+    def scale(self, factor: Reals | Mask | float, shift: Reals | float = 0.0) -> "Zonotope":
         """`factor * z + shift`. Its error also pays for one later addition."""
-        factors = np.broadcast_to(factor, self.centre.shape)
+        factors = np.atleast_2d(np.asarray(factor, float))
         own = OWN * (np.abs(factors) * self.size + np.abs(shift))
         radius = up(np.abs(factors) * self.radius + own)
-        return Zonotope(factors * self.centre + shift, factors[:, None] * self.generators, radius)
+        return _shaped(factors * self.centre + shift, factors[:, None] * self.generators, radius)
 
     def __add__(self, other: "Zonotope") -> "Zonotope":
-        """The sum of two results of `scale` or `affine`, whose radii pay for its rounding."""
-        generators = self.generators + other.generators
-        return Zonotope(self.centre + other.centre, generators, up(self.radius + other.radius))
+        """The sum of two results of `scale` or of a product, whose radii pay for its rounding."""
+        order = max(self.order, other.order)
+        generators = self.padded(order) + other.padded(order)
+        return _shaped(self.centre + other.centre, generators, up(self.radius + other.radius))
 
     def __mul__(self, other: "Zonotope") -> "Zonotope":
-        """x y = x y₀ + x₀ y − x₀ y₀ + (x − x₀)(y − y₀)."""
+        """x y = x y₀ + x₀ y − x₀ y₀ + (x − x₀)(y − y₀). Of boxes, the range over their corners."""
+        if not (self.order or other.order):
+            return hull([x * y for x in self.bounds() for y in other.bounds()]).widen(
+                OWN * self.size * other.size
+            )
         linear = self.scale(other.centre, -self.centre * other.centre) + other.scale(self.centre)
         return linear.widen(self.spread * other.spread)
-
-    def affine(self, weight: Floats, bias: Floats | float, error: Reals) -> "Zonotope":
-        """`weight @ z + bias ± error`, for one weight or one per row.
-
-        `error` comes from `Rounding.error`, and so pays for the rounding here too.
-        """
-        across = np.swapaxes(weight, -1, -2).astype(float)
-        centre = (self.centre[:, None] @ across)[:, 0] + bias
-        radius = (self.radius[:, None] @ np.abs(across))[:, 0]
-        return Zonotope(centre, self.generators @ across, up(radius + error))
 
     def tanh(self) -> "Zonotope":
         """The chord's slope, with the range of tanh(x) − slope·x as the error."""
         low, high = self.bounds()
-        slope = np.clip((tanh(high) - tanh(low)) / (high - low), 0, 1)
+        if not self.order:
+            return Zonotope.box(tanh(low) - 2 * TANH_ERROR, tanh(high) + 2 * TANH_ERROR)
+        slope = np.clip((tanh(high) - tanh(low)) / _width(low, high), 0, 1)
         above, below = _excess(low, high, slope), _excess(-high, -low, slope)
         return self.scale(slope, (above - below) / 2).widen((above + below) / 2)
 
     def sigmoid(self) -> "Zonotope":
-        return self.scale(0.5).tanh().scale(0.5, 0.5)
+        halved = self.scale(0.5)
+        if self.limits is not None:
+            halved = replace(halved, limits=(self.limits[0] / 2, self.limits[1] / 2))
+        return halved.tanh().scale(0.5, 0.5)
 
     def relu(self) -> "Zonotope":
         """For any slope in [0, 1], relu(x) − slope·x is convex and never negative."""
         low, high = self.bounds()
-        slope = np.clip(high / (high - low), 0, 1)
+        if not self.order:
+            return Zonotope.box(np.maximum(low, 0), np.maximum(high, 0))
+        slope = np.where(low >= 0, 1, np.clip(high / _width(low, high), 0, 1))
         above = up(np.maximum(np.maximum(-slope * low, (1 - slope) * high), 0))
         return self.scale(slope, above / 2).widen(above / 2)
 
+    def lifted(self, first: int) -> "Zonotope":
+        """The radius as one new generator for each coordinate, after the `first` that exist."""
+        new = self.radius[:, None] * np.eye(self.centre.shape[1])
+        generators = np.concatenate([self.padded(first), new], axis=1)
+        return Zonotope(self.centre, generators, np.zeros_like(self.centre), self.bounds())
+
     def gathered(self, order: int) -> "Zonotope":
         """Keep the generators that a box would fit worst, and turn all else into one per axis."""
-        dimension = self.centre.shape[1]
         if order == 0:
             return self
         sizes = np.abs(self.generators)
         ranked = np.argsort(sizes.max(axis=2) - sizes.sum(axis=2), axis=1)
-        row, kept = np.arange(len(ranked))[:, None], (order - 1) * dimension
+        row, kept = np.arange(len(ranked))[:, None], (order - 1) * self.centre.shape[1]
         radius = up(self.radius + sizes[row, ranked[:, kept:]].sum(axis=1))
-        parts = [self.generators[row, ranked[:, :kept]], radius[:, None] * np.eye(dimension)]
-        return Zonotope(self.centre, np.concatenate(parts, axis=1), np.zeros_like(radius))
+        fewer = Zonotope(self.centre, self.generators[row, ranked[:, :kept]], radius, self.bounds())
+        return fewer.lifted(fewer.order)
+
+
+def hull(values: Sequence[Reals]) -> Zonotope:
+    """The smallest box around some points."""
+    return Zonotope.box(np.min(values, axis=0), np.max(values, axis=0))
+
+
+def _shaped(centre: Reals, generators: Reals, radius: Reals) -> Zonotope:
+    """With the same rows and coordinates in every field."""
+    if not centre.shape == radius.shape == generators.shape[::2]:
+        centre, radius = np.broadcast_arrays(centre, radius)
+        generators = np.broadcast_to(
+            generators, (len(centre), generators.shape[1], centre.shape[1])
+        )
+    return Zonotope(centre, generators, radius)
+
+
+def _width(low: Reals, high: Reals) -> Reals:
+    """For the slope of a chord, which need not be exact."""
+    return np.where(high > low, high - low, 1)
 
 
 def _excess(low: Reals, high: Reals, slope: Reals) -> Reals:
@@ -122,24 +208,3 @@ def _excess(low: Reals, high: Reals, slope: Reals) -> Reals:
     tangent = value - slope * touch + np.maximum(tilt * (high - touch), tilt * (turn - touch))
     errors = (4 * TANH_ERROR + OWN) * (1 + np.abs(low) + np.abs(high))
     return np.asarray(np.maximum(tanh(low) - slope * low, tangent) + errors)
-
-
-def leads(model: ArrayModel, states: Zonotope, classes: Indices) -> Reals:
-    """Lower bounds on the logit of each row's class minus every logit, as the model rounds them."""
-    weight, bias = np.zeros((len(model.readout), model.dimension)), np.zeros(len(model.readout))
-    if isinstance(model, CellArrays):
-        weight[:, model.top], bias[:] = model.readout, model.readout_bias
-    else:
-        weight[:] = model.readout
-    size = states.size @ np.abs(weight).T + np.abs(bias)
-    error = Rounding(model.dtype).error(size, model.readout.shape[1] + 1)
-    both = np.take_along_axis(error, classes[:, None], axis=1) + error
-    gaps = states.affine(weight[classes, None] - weight, bias[classes, None] - bias, both)
-    return gaps.bounds()[0]
-
-
-def decides(model: ArrayModel, states: Zonotope, classes: Indices) -> Mask:
-    """Whether every state of a row gives finite logits, with the row's class strictly ahead."""
-    own = classes[:, None] == np.arange(len(model.readout))
-    ahead = (leads(model, states, classes) > 0) | own
-    return np.asarray(ahead.all(axis=1) | (classes == UNDEFINED))

@@ -8,9 +8,9 @@ from neuralese.impl.checkpoints.discovery import discover
 from neuralese.impl.checkpoints.equations import Abstraction, check_equations
 from neuralese.impl.checkpoints.translator import Translator
 from neuralese.impl.checkpoints.withholding import Withheld
-from neuralese.impl.graphs.model import Floats, OperatorArrays
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
-from neuralese.impl.runtime.stepping import CellStepper, OperatorStepper
+from neuralese.impl.runtime.stepping import GraphStepper
 from neuralese.spec.checkpoint import Admission, Checkpoint, CheckpointScope, QuotientCheck
 from neuralese.spec.errors import InputError
 
@@ -151,8 +151,7 @@ def _walk(machine: Machine, state: int, word: Sequence[str]) -> int:
 
 def _run(translator: Translator, latent: Floats, word: Sequence[str]) -> tuple[Floats, str]:
     """The certified model's state after a word, and its decision there."""
-    model = translator.model
-    stepper = OperatorStepper(model) if isinstance(model, OperatorArrays) else CellStepper(model)
+    stepper = GraphStepper(translator.model)
     state = stepper.adopt(latent[None])
     for letter in translator.machine.encode(word):
         state = stepper.step(state, letter[None])

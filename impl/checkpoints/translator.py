@@ -14,6 +14,8 @@ from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.check import locate, objection
 from neuralese.impl.certificates.rounding import Mask
 from neuralese.impl.checkpoints.withholding import Withheld
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel, Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.certificate import Certificate, Closure, Regions
@@ -25,7 +27,7 @@ class Translator:
     """Build one with `checked`."""
 
     certificate: Certificate
-    model: ArrayModel
+    model: Graph
     machine: Machine
     """The task, with letters and classes in the model's order."""
     boxes: Boxes
@@ -33,9 +35,14 @@ class Translator:
 
     @classmethod
     def checked(
-        cls, certificate: Certificate, model: ArrayModel, machine: Machine, class_of: Indices
+        cls,
+        certificate: Certificate,
+        model: Graph | ArrayModel,
+        machine: Machine,
+        class_of: Indices,
     ) -> Self:
         """The translator of a model whose certificate holds now, at every depth."""
+        model = graph_of(model)
         if reason := objection(certificate, model, machine):
             raise Withheld("stale_certificate", reason)
         if certificate.proved_depth != "all" or not isinstance(

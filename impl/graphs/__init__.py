@@ -1,1 +1,1 @@
-"""Models as plain arrays. Nothing here imports torch."""
+"""The one model form: its operations, builders, folding and files. Nothing here imports torch."""

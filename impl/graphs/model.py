@@ -1,7 +1,4 @@
-"""Validated, immutable models made of arrays.
-
-Every such model has a flat state `[rows, dimension]` and one floating-point dtype.
-"""
+"""What an array file holds, validated and immutable. `builders` makes its graph."""
 
 import hashlib
 import json
@@ -10,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, assert_never, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,6 +76,7 @@ class OperatorArrays(_Arrays):
     is row `a` of `all_permutations(n)`. The initial state is never normalised.
     """
 
+    dynamics: OperatorDynamics
     operators: Floats | None
     entries: Floats | None
     anchors: Floats | None
@@ -133,6 +131,7 @@ class CellArrays(_Arrays):
     for an LSTM by every layer's c. The logits are `readout @ state[top] + readout_bias`.
     """
 
+    dynamics: CellDynamics
     inputs: Floats
     layers: tuple[Layer, ...]
     readout_bias: Floats
@@ -166,7 +165,14 @@ def array_model(dynamics: str, arrays: Mapping[str, ArrayLike]) -> ArrayModel:
     if known is None:
         raise InputError(f"unknown dynamics {dynamics!r}; choose from {listing(DYNAMICS)}")
     shelf = _Shelf(known, _as_floats(arrays))
-    model = _cells(shelf) if known in GATES else _operators(shelf)
+    model: ArrayModel
+    match known:
+        case "rnn" | "rnn-relu" | "gru" | "lstm":
+            model = _cells(known, shelf)
+        case "linear" | "projective" | "tanh" | "retract":
+            model = _operators(known, shelf)
+        case _:
+            assert_never(known)
     # One file may serve several dynamics, so anchors may lie unused. Anything else, such as a
     # bias, would mean that the model audited is not the model saved.
     if unused := sorted(set(arrays) - set(model.named()) - {"anchors"}):
@@ -197,7 +203,7 @@ class _Shelf:
         return array
 
 
-def _operators(shelf: _Shelf) -> OperatorArrays:
+def _operators(dynamics: OperatorDynamics, shelf: _Shelf) -> OperatorArrays:
     operators = entries = None
     if "entries" in shelf.arrays and "operators" not in shelf.arrays:
         entries = shelf.take("entries", "n", "n", "d", "d")
@@ -207,10 +213,10 @@ def _operators(shelf: _Shelf) -> OperatorArrays:
         operators = shelf.take("operators", "A", "d", "d")
     readout, initial = shelf.take("readout", "Y", "d"), shelf.take("initial", "S", "d")
     anchors = shelf.take("anchors", "Y", "d") if shelf.dynamics == "retract" else None
-    return OperatorArrays(shelf.dynamics, readout, initial, operators, entries, anchors)
+    return OperatorArrays(dynamics, readout, initial, operators, entries, anchors)
 
 
-def _cells(shelf: _Shelf) -> CellArrays:
+def _cells(dynamics: CellDynamics, shelf: _Shelf) -> CellArrays:
     inputs, readout = shelf.take("inputs", "A", "E"), shelf.take("readout", "Y", "h")
     rows = GATES[shelf.dynamics] * shelf.sizes["h"]
     depth = max(1, sum(name.startswith("weight_hh_l") for name in shelf.arrays))
@@ -225,7 +231,7 @@ def _cells(shelf: _Shelf) -> CellArrays:
     )
     width = depth * shelf.sizes["h"] * (2 if shelf.dynamics == "lstm" else 1)
     initial, bias = shelf.take("initial", "S", width), shelf.take("readout_bias", "Y")
-    return CellArrays(shelf.dynamics, readout, initial, inputs, layers, bias)
+    return CellArrays(dynamics, readout, initial, inputs, layers, bias)
 
 
 def _as_floats(arrays: Mapping[str, ArrayLike]) -> dict[str, Floats]:

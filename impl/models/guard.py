@@ -33,8 +33,10 @@ class Guarded:
         self.inner: Any = inner if device is None else _on_device(inner, device)
         self.device = device
         self.copies = True
+        self.impurity: str | None = "it has not been watched"
+        """What the model does besides computing, once `check_behaviour` has run."""
         self._classes = 0
-        self._modules = [part for root in _held(self.inner, nn.Module) for part in root.modules()]
+        self.modules = [part for root in _held(self.inner, nn.Module) for part in root.modules()]
         _require_finite(self.inner)
 
     def initial(self) -> State:
@@ -53,6 +55,7 @@ class Guarded:
             after = self.inner.step(self._lend(state), actions)
         if after is None:
             raise InputError("step() returned None; it must return the next state")
+        after = _in_order_of(state, after)
         _require_rows("step()", after, len(actions))
         return map_state(Tensor.clone, after) if self.copies else after
 
@@ -72,6 +75,22 @@ class Guarded:
             raise InputError(f"readout() gave {self._classes} logits, and later {logits.shape[1]}")
         return logits if logits.is_floating_point() else logits.double()
 
+    def tensor_names(self) -> dict[Tensor, str]:
+        """The tensors that the model holds. Those of a module have their keys in its state dict."""
+        found: dict[Tensor, str] = {}
+        holders = [("", self.inner)] + [
+            (f"{name}.{place}." if item is not value else f"{name}.", item)
+            for name, value in _attributes(self.inner).items()
+            for place, item in enumerate(_items(value))
+        ]
+        for prefix, holder in holders:
+            if isinstance(holder, nn.Module):
+                for name, tensor in (*holder.named_parameters(), *holder.named_buffers()):
+                    found.setdefault(tensor, prefix + name)
+            elif isinstance(holder, Tensor):
+                found.setdefault(holder, prefix.removesuffix("."))
+        return found
+
     def _lend(self, state: State) -> State:
         return map_state(Tensor.clone if self.copies else Tensor.contiguous, state)
 
@@ -79,11 +98,42 @@ class Guarded:
     def calling(self, method: str, *, gradients: bool) -> Iterator[None]:
         """The conditions under which the user's code runs."""
         with (
-            evaluating(self._modules),
+            evaluating(self.modules),
+            _full_precision(),
             torch.set_grad_enabled(gradients),
             user_code(f"the model's {method}"),
         ):
             yield
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Turn off TF32 and its like, which cuDNN's recurrent layers use by default, and restore them.
+
+    torch keeps cuDNN's setting twice, and refuses to read it if the two disagree.
+    """
+    backends: Any = torch.backends
+    cudnn = [backends.cudnn.conv, backends.cudnn.rnn]
+    others = [
+        backends.cuda.matmul,
+        backends.mkldnn.matmul,
+        backends.mkldnn.conv,
+        backends.mkldnn.rnn,
+    ]
+    before = [(part, part.fp32_precision) for part in cudnn + others]
+    lowered = [(part, was) for part, was in before if was not in ("none", "ieee")]
+    by_flag = all(was == "tf32" for _, was in before[:2])
+    if by_flag:
+        backends.cudnn.allow_tf32 = False
+    for part, _ in lowered:
+        part.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        if by_flag:
+            backends.cudnn.allow_tf32 = True
+        for part, was in lowered:
+            part.fp32_precision = was
 
 
 @contextmanager
@@ -167,8 +217,23 @@ def _require_finite(model: object) -> None:
             raise InputError(f"the model's weight {name} holds an infinite value")
 
 
+def _in_order_of(state: State, after: State) -> State:
+    """A step may return a dict with its keys in another order, which would move its coordinates."""
+    if isinstance(state, dict) and isinstance(after, dict) and state.keys() == after.keys():
+        return {key: _in_order_of(state[key], after[key]) for key in state}
+    if (
+        type(after) in (list, tuple)
+        and isinstance(state, list | tuple)
+        and len(state) == len(after)
+    ):
+        return type(after)(map(_in_order_of, state, after))
+    return after
+
+
 def _require_rows(method: str, state: State, rows: int) -> None:
     for part in leaves(state):
+        if not isinstance(part, Tensor):
+            raise InputError(f"{method} returned a {type(part).__name__} in its state; use tensors")
         if part.shape[:1] != (rows,):
             raise InputError(
                 f"{method} returned a tensor of shape {list(part.shape)} for {rows} rows; "

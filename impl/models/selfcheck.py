@@ -8,6 +8,7 @@ from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.machines.mealy import without_empty_word
 from neuralese.impl.models.guard import Guarded
 from neuralese.impl.models.interface import State
+from neuralese.impl.models.purity import watching
 from neuralese.impl.models.states import count_rows, leaves, map_state, take
 from neuralese.spec.errors import InputError
 
@@ -37,7 +38,13 @@ def check_behaviour(model: Guarded, starts: Indices, words: Indices) -> None:
     if any(part.isnan().any() for part in leaves(initial)):
         raise InputError("the model's initial() state holds NaN")
     together = stepped_logits(model, take(initial, starts), words)
-    if not agree(together, stepped_logits(model, take(model.initial(), starts), words)):
+    stepped_logits(
+        model, take(initial, starts[:2]), words[:2, :1]
+    )  # a model may remember its last call
+    with watching(model.inner) as watch:
+        again = stepped_logits(model, take(model.initial(), starts), words)
+    model.impurity = watch.impurity
+    if not agree(together, again):
         raise InputError(
             "the model gives different logits for the same word twice; turn off dropout and any "
             "other randomness, and keep all memory in the state"

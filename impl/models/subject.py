@@ -10,8 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from neuralese.impl.graphs.files import SUFFIXES, load_arrays
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.files import SUFFIXES, load_graph, save_arrays
+from neuralese.impl.graphs.graph import CAPTURED, Graph
 from neuralese.impl.graphs.model import DYNAMICS, ArrayModel, array_model
+from neuralese.impl.graphs.stock import stock_arrays
 from neuralese.impl.machines.load import Labels, TaskLike, load_task
 from neuralese.impl.machines.machine import Machine, listing
 from neuralese.impl.models.code import build_model
@@ -19,9 +22,11 @@ from neuralese.spec.about import About
 from neuralese.spec.errors import InputError
 
 if TYPE_CHECKING:
+    from neuralese.impl.models.adapters.deployed import Deployed
+    from neuralese.impl.models.capture.export import Captured
     from neuralese.impl.models.interface import Model
 
-ModelLike: TypeAlias = "str | os.PathLike[str] | ArrayModel | Mapping[str, Any] | Model"
+ModelLike: TypeAlias = "str | os.PathLike[str] | Graph | ArrayModel | Mapping[str, Any] | Model"
 """An array file, `file.py:factory`, `module:factory`, named arrays, or a model object."""
 
 
@@ -30,28 +35,57 @@ class Subject:
     """A model and the task that it fits. Row `i` of its initial state is `machine.starts[i]`."""
 
     machine: Machine
-    arrays: ArrayModel | None
-    """The array form, if the model is an array file or an adapter that exports one."""
+    given: Graph | ArrayModel | None
+    """The model, if it was given as data."""
     code: "Model | None" = None
     """The user's own object, guarded, if the model is code."""
     device: str | None = None
     model_name: str = "arrays"
     task_name: str = "a Machine"
+    deployed: "Deployed | None" = None
+    """The user's whole forward pass, if an adapter was given one."""
+
+    @cached_property
+    def captured(self) -> "Captured | str":
+        """The graph of the user's code with its weights' own names, or why it has none."""
+        from neuralese.impl.models.capture.export import capture
+
+        assert self.code is not None
+        return capture(self.code, self.machine.letters)
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        """What proofs and fast paths speak of; None for a black box. Code is captured on demand."""
+        if self.given is not None:
+            return graph_of(self.given)
+        return None if isinstance(self.captured, str) else simplest(self.captured.graph)
+
+    @property
+    def arrays(self) -> ArrayModel | None:
+        """What an array file of this model holds, if it has one."""
+        return self.graph.arrays if self.graph else None
 
     @property
     def about(self) -> About:
-        missing = self.machine.missing_transitions
-        return About(model=self.model_name, task=self.task_name, missing_transitions=missing)
+        """It says why the model is a black box, if the work so far asked for its graph."""
+        captured = vars(self).get("captured")
+        return About(
+            model=self.model_name,
+            task=self.task_name,
+            missing_transitions=self.machine.missing_transitions,
+            black_box=captured if isinstance(captured, str) else None,
+            forward_compared=self.deployed.compared if self.deployed else None,
+        )
 
     @cached_property
     def model(self) -> "Model":
-        """The model in torch: the user's own if there is one. Actions may be on any device."""
+        """The user's own model if there is one, and else its graph: in NumPy, or on a device."""
         if self.code is not None:
             return self.code
-        from neuralese.impl.models.arrays import torch_model
+        assert self.graph is not None
+        from neuralese.impl.models.devices import torch_model
 
-        assert self.arrays is not None
-        return torch_model(self.arrays, self.device or "cpu")
+        return torch_model(self.graph, self.device)
 
 
 def load_subject(
@@ -73,44 +107,49 @@ def load_subject(
     machine = load_task(task, letters=letters, classes=classes, start=start, labels=labels)
     found = resolve_model(model, dynamics)
     names = _name(model), _name(task)
-    if isinstance(found, ArrayModel):
+    if isinstance(found, Graph):
         if device not in (None, "cpu"):
             from neuralese.impl.models.guard import find_device
 
             find_device(device)
         return Subject(found.fit(machine), found, None, device, *names)
 
+    from neuralese.impl.models.adapters.deployed import deployed_form
     from neuralese.impl.models.guard import Guarded, find_device
     from neuralese.impl.models.selfcheck import check_model
 
     guarded = Guarded(found, None if device is None else find_device(device))
     machine = check_model(guarded, machine)
-    return Subject(machine, array_form(found), guarded, device, *names)
+    return Subject(machine, None, guarded, device, *names, deployed_form(guarded))
 
 
-def resolve_model(model: ModelLike, dynamics: str | None) -> ArrayModel | object:
-    """A checked array model, or the user's object as it stands."""
+def resolve_model(model: ModelLike, dynamics: str | None) -> Graph | object:
+    """A checked graph, or the user's object as it stands."""
     found: object = model
     if isinstance(model, str | os.PathLike):
         if Path(model).suffix.lower() in SUFFIXES:
-            return load_arrays(model, dynamics)
+            return load_graph(model, dynamics)
         found = build_model(os.fspath(model))
     if isinstance(found, Mapping):
         if dynamics is None:
             raise InputError(f"named arrays need dynamics: one of {listing(DYNAMICS)}")
-        return array_model(dynamics, {name: _plain(array) for name, array in found.items()})
-    if dynamics is not None and dynamics != getattr(found, "dynamics", None):
+        found = array_model(dynamics, {name: _plain(array) for name, array in found.items()})
+    if dynamics is not None and dynamics not in (CAPTURED, getattr(found, "dynamics", None)):
         raise InputError("--dynamics describes array files; this model brings its own step")
-    return found
+    return graph_of(found) if isinstance(found, ArrayModel) else found
 
 
-def array_form(model: object) -> ArrayModel | None:
-    """The arrays of an array model, or those that an adapter exports; None for a black box."""
-    if isinstance(model, ArrayModel):
-        return model
-    export = getattr(model, "to_arrays", None)
-    arrays = export() if callable(export) else None
-    return arrays if isinstance(arrays, ArrayModel) else None
+def save_subject(subject: Subject, file: str | os.PathLike[str]) -> str:
+    """Write the model's graph or array file, and return its dynamics."""
+    if subject.graph is None:
+        raise InputError(f"a black box cannot be saved: {subject.captured}")
+    save_arrays(subject.graph, file)
+    return subject.graph.dynamics
+
+
+def simplest(graph: Graph) -> Graph:
+    """Stock layers under a linear head are one model, as code and as an array file."""
+    return graph_of(stock_arrays(graph) or graph)
 
 
 def _name(given: object) -> str:

@@ -12,11 +12,13 @@ import numpy as np
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import Reals, Rejected, require
-from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
+from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.provers.writing import certificate_of, written
 from neuralese.impl.runtime.budget import NEVER, Deadline
-from neuralese.impl.runtime.stepping import CellStepper, OperatorStepper
+from neuralese.impl.runtime.stepping import GraphStepper
 from neuralese.spec.certificate import Certificate, Regions
 
 SAMPLED_NUMBERS = 2**21
@@ -36,20 +38,22 @@ MAX_BOXES = 4096
 
 
 def prove_regions(
-    model: ArrayModel, machine: Machine, deadline: Deadline = NEVER
+    model: Graph | ArrayModel, machine: Machine, deadline: Deadline = NEVER
 ) -> Certificate | None:
     """A certificate for all depths, or None. Without a deadline the search is deterministic."""
     with np.errstate(all="ignore"), suppress(Rejected):
-        return certificate_of(_Search(model, machine, deadline).run(), "all", model, machine)
+        return certificate_of(
+            _Search(graph_of(model), machine, deadline).run(), "all", model, machine
+        )
     return None
 
 
-def _samples(model: ArrayModel, machine: Machine) -> Boxes:
+def _samples(model: Graph, machine: Machine) -> Boxes:
     """States along words that often repeat themselves, since extremes lie at the ends of runs.
 
     Rows are redrawn so that rare task states are seen as often as others.
     """
-    stepper = OperatorStepper(model) if isinstance(model, OperatorArrays) else CellStepper(model)
+    stepper = GraphStepper(model)
     rng, found = np.random.default_rng(0), []
     latents, states = stepper.initial(), machine.starts
     count = min(1024, max(16, SAMPLED_NUMBERS // (RUNS * RUN_LENGTH * model.dimension)))
@@ -103,7 +107,7 @@ def _boxes(regions: list[_Region]) -> Boxes:
 
 
 class _Search:
-    def __init__(self, model: ArrayModel, machine: Machine, deadline: Deadline) -> None:
+    def __init__(self, model: Graph, machine: Machine, deadline: Deadline) -> None:
         self.model, self.machine, self.deadline = model, machine, deadline
         samples = _samples(model, machine)
         require(np.abs(samples.low) < 1e6, "the states grow without bound")

@@ -7,6 +7,8 @@ import numpy as np
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import Rejected, require
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.provers.writing import certificate_of
@@ -18,10 +20,10 @@ ORDER = 2
 
 
 def prove_unrolled(
-    model: ArrayModel, machine: Machine, depth: int, deadline: Deadline = NEVER
+    model: Graph | ArrayModel, machine: Machine, depth: int, deadline: Deadline = NEVER
 ) -> Certificate | None:
     """A certificate for as many letters as can be followed in time, up to `depth`."""
-    best, order, goal = None, 0, 1
+    model, best, order, goal = graph_of(model), None, 0, 1
     with np.errstate(all="ignore"), suppress(Rejected):
         while goal <= depth:
             reached = _unroll(Frontier(model, machine, order), goal, deadline)

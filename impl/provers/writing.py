@@ -9,17 +9,21 @@ from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.check import starts_decide
 from neuralese.impl.certificates.rounding import Rejected
 from neuralese.impl.files import replace_file
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import Machine
 from neuralese.spec.certificate import FORMAT, Box, Certificate, Depth, Proof
 from neuralese.spec.errors import InputError
 
 
-def certificate_of(proof: Proof, depth: Depth, model: ArrayModel, machine: Machine) -> Certificate:
+def certificate_of(
+    proof: Proof, depth: Depth, model: Graph | ArrayModel, machine: Machine
+) -> Certificate:
     """Bind a proof to its model and task. The checker has yet to see it."""
     try:
         with np.errstate(all="ignore"):
-            empty_word = starts_decide(model, machine)
+            empty_word = starts_decide(graph_of(model), machine)
     except Rejected:
         empty_word = False
     return Certificate(

@@ -2,10 +2,10 @@
 
 from typing import Any, Protocol
 
-from neuralese.impl.graphs.model import ArrayModel, Floats, OperatorArrays
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.subject import Subject
-from neuralese.impl.runtime.stepping import CellStepper, OperatorStepper
+from neuralese.impl.runtime.stepping import GraphStepper
 
 States = Any
 """A batch of states, in whatever layout its stepper likes."""
@@ -45,27 +45,19 @@ class Stepper(Protocol):
 
 def own_stepper(subject: Subject, longest: int = 1) -> Stepper:
     """Runs the model as it was given: the user's code if it is code. Words reach `longest`."""
-    if subject.code is None and (stepper := _in_numpy(subject.arrays, subject.device)):
-        return stepper
+    if subject.code is None and subject.graph and subject.device in (None, "cpu"):
+        return GraphStepper(subject.graph)
     from neuralese.impl.runtime.torch_stepper import TorchStepper
 
     return TorchStepper(subject.model, subject.machine.letters, longest)
 
 
 def fastest_stepper(subject: Subject, longest: int) -> Stepper:
-    """Like `own_stepper`, but code that only wraps stock recurrent layers runs as their arrays."""
-    if subject.code is not None:
+    """Like `own_stepper`, but code on the CPU runs as its graph. NumPy has no fast float16."""
+    graph = subject.graph
+    if subject.code is not None and graph and graph.dtype.itemsize >= 4:
         from neuralese.impl.models.states import leaves
-        from neuralese.impl.models.tracing import traced_arrays
 
-        arrays = subject.arrays or traced_arrays(subject.code, subject.machine.letters)
-        if stepper := _in_numpy(arrays, leaves(subject.code.initial())[0].device.type):
-            return stepper
+        if leaves(subject.code.initial())[0].is_cpu:
+            return GraphStepper(graph)
     return own_stepper(subject, longest)
-
-
-def _in_numpy(arrays: ArrayModel | None, device: str | None) -> Stepper | None:
-    """NumPy has no fast float16, and no device but the CPU."""
-    if arrays is None or device not in (None, "cpu") or arrays.dtype.itemsize < 4:
-        return None
-    return OperatorStepper(arrays) if isinstance(arrays, OperatorArrays) else CellStepper(arrays)

@@ -21,6 +21,7 @@ from .commands.release_build import release_build as release_build
 from .commands.release_check import release_check as release_check
 from .commands.replay import replay as replay
 from .commands.report import report as report
+from .commands.save import save as save
 from .commands.schema import schema as schema
 from .commands.sign import sign as sign
 from .commands.spend import spend as spend

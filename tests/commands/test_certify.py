@@ -7,9 +7,9 @@ import torch
 import neuralese
 from neuralese.impl.graphs.files import save_arrays
 from neuralese.impl.machines.load import load_task
-from neuralese.impl.models.arrays import torch_model
 from tests import planted
 from tests.planted import D4, constant_task
+from tests.reference import torch_model
 
 
 @pytest.fixture

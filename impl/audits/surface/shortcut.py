@@ -26,7 +26,7 @@ from neuralese.impl.runtime.decisions import (
     tie_band,
 )
 from neuralese.impl.runtime.stepper import Stepper
-from neuralese.impl.runtime.stepping import OperatorStepper
+from neuralese.impl.runtime.stepping import GraphStepper
 
 TABLE_NUMBERS = 2**22
 BLOCK_NUMBERS = 2**21
@@ -43,9 +43,9 @@ def choose_cut(
 
     `words[n]` is the number of words of length n. Histories are always stepped.
     """
-    if not isinstance(stepper, OperatorStepper) or scope.margins:
+    arrays = stepper.graph.arrays if isinstance(stepper, GraphStepper) else None
+    if not isinstance(arrays, OperatorArrays) or scope.margins:
         return None
-    arrays = stepper.arrays
     trivial = min(arrays.letters, len(arrays.readout)) == 1
     if trivial or arrays.dynamics not in ("linear", "projective"):
         return None
@@ -60,8 +60,9 @@ def choose_cut(
 
 
 def shortcut(walk: Walk, cut: int) -> Handover | None:
-    assert isinstance(walk.stepper, OperatorStepper)
-    arrays = walk.stepper.arrays
+    assert isinstance(walk.stepper, GraphStepper)
+    arrays = walk.stepper.graph.arrays
+    assert isinstance(arrays, OperatorArrays)
     table = observers(arrays, walk.scope.longest - cut, walk.scope.longest)
     if table is None:
         return None

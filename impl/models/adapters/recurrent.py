@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuralese.impl.graphs.files import save_arrays
-from neuralese.impl.graphs.model import ArrayModel
+from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.adapters.shared import by_position, check_adapter, two_sided, with_prefix
 from neuralese.impl.models.guard import Guarded
 from neuralese.impl.models.interface import State
 from neuralese.impl.models.states import leaves, map_state, take
-from neuralese.impl.models.tracing import traced_arrays
+from neuralese.impl.models.subject import load_subject, save_subject
 from neuralese.spec.errors import InputError
 
 
@@ -31,7 +30,8 @@ def from_recurrent(
     """Adapt an `nn.RNN`, `nn.GRU` or `nn.LSTM`, one of their cells, or a stack of any of these.
 
     Args:
-        head: From the top layer's output to logits. A single logit is set against zero.
+        head: From the top layer's output to logits. A single logit is set against zero, and a
+            single sigmoid against one half.
         embedding: From token ids to inputs; one-hot by default.
         initial: The hidden state as the module takes it, with one batch row per start, or a list
             of these for a stack. Zeros by default.
@@ -75,6 +75,8 @@ class RecurrentAdapter:
             tokens = [token for token in range(count) if token not in self.prefix]
         self.tokens = torch.tensor(list(tokens))
         self.letter_count: int = len(self.tokens)
+        self.threshold = 0.0
+        """What a single output is set against."""
 
     def initial(self) -> State:
         state = [_batch_first(layer, hidden) for layer, hidden in self._beginnings()]
@@ -87,33 +89,39 @@ class RecurrentAdapter:
 
     def readout(self, state: State) -> Tensor:
         top = leaves(state[-1])[0]
-        return two_sided(self.head(top[:, -1] if top.ndim == 3 else top))
+        return self._logits(top[:, -1] if top.ndim == 3 else top)
 
     def whole(self, words: Tensor) -> Tensor:
         """Logits from the first start by whole-sequence passes, as `[rows, length, classes]`."""
+        if self.forward is None:
+            return self.unrolled(words)
         ids = with_prefix(self.prefix, self.tokens[words]).to(self._like().device)
-        if self.forward is not None:
-            return by_position(self.forward(ids), ids)[:, -words.shape[1] :]
-        signal = self._embed(ids.T.flatten()).reshape(*ids.T.shape, -1)
+        return self._against_threshold(by_position(self.forward(ids), ids)[:, -words.shape[1] :])
+
+    def unrolled(self, words: Tensor, nudge: float = 0) -> Tensor:
+        """The same from the adapter's own parts. `nudge` scales their input, as rounding might."""
+        ids = with_prefix(self.prefix, self.tokens[words]).to(self._like().device)
+        signal = self._embed(ids.T.flatten()).reshape(*ids.T.shape, -1) * (1 + nudge)
         for layer, hidden in self._beginnings():
             rows = take(_batch_first(layer, hidden), np.zeros(len(words), dtype=np.int64))
             signal = _run(layer, signal, rows)[0]
-        logits = two_sided(self.head(signal[-words.shape[1] :].flatten(0, 1)))
+        logits = self._logits(signal[-words.shape[1] :].flatten(0, 1))
         return logits.reshape(*words.T.shape, -1).transpose(0, 1)
 
-    def to_arrays(self) -> ArrayModel | None:
-        """The array form: None unless the layers are alike and the head is one `nn.Linear`."""
-        return traced_arrays(Guarded(self), self.letter_count)
-
     def save(self, file: str | PathLike[str]) -> str:
-        """Write the array form to `.npz` or `.safetensors`, and return its `--dynamics`."""
-        if (arrays := self.to_arrays()) is None:
-            raise InputError(
-                "this model has no array form, which needs layers of one kind and size without "
-                "proj_size, one nn.Linear as the head, and a dtype other than bfloat16"
-            )
-        save_arrays(arrays, file)
-        return arrays.dynamics
+        """Write the model to `.npz` or `.safetensors`, and return the `--dynamics` of the file."""
+        letters = tuple(map(str, range(self.letter_count)))
+        starts = np.zeros(len(leaves(Guarded(self).initial())[0]), dtype=np.int64)
+        anything = Machine(letters, np.zeros((len(letters), 1), np.int64), starts[:1], starts)
+        return save_subject(load_subject(self, anything), file)
+
+    def _logits(self, top: Tensor) -> Tensor:
+        return self._against_threshold(two_sided(self.head(top)))
+
+    def _against_threshold(self, logits: Tensor) -> Tensor:
+        if not self.threshold:
+            return logits
+        return nn.functional.pad(logits[..., 1:], (1, 0), value=self.threshold)
 
     def _like(self) -> Tensor:
         weight: Tensor = next(self.layers[0].parameters())

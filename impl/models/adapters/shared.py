@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from neuralese.impl.machines.machine import Indices
+from neuralese.impl.models.adapters.outputs import WAY_ON, SingleOutput
 from neuralese.impl.models.guard import Guarded
 from neuralese.impl.models.selfcheck import ROWS, agree, check_behaviour, stepped_logits
 from neuralese.impl.models.states import take
@@ -31,6 +32,12 @@ def check_adapter(adapter: Adapter) -> None:
         words[:] = 0  # a model of a single letter
     state = take(model.initial(), np.zeros(ROWS, dtype=np.int64))
     check_behaviour(model, np.zeros(ROWS, dtype=np.int64), words)
+    with model.calling("forward pass", gradients=False), SingleOutput() as single:
+        adapter.whole(torch.tensor(words))
+    if threshold := single.threshold():
+        if not hasattr(adapter, "threshold"):
+            raise InputError(f"the model's one output is a probability. {WAY_ON}")
+        adapter.threshold = threshold
     with model.calling("forward pass", gradients=False):
         whole = adapter.whole(torch.tensor(words)).transpose(0, 1)
     if not agree(stepped_logits(model, state, words)[-len(whole) :], whole):

@@ -22,6 +22,7 @@ COMMANDS = {
         "certify",
         "check",
         "learn",
+        "save",
         "depth",
         "loops",
         "patch",

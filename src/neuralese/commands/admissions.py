@@ -50,10 +50,10 @@ def translator_of(
     if not isinstance(certificate, Certificate):
         certificate = read_certificate(Path(certificate))
     subject = load_subject(model, bridge.task, dynamics=dynamics, letters=letters, classes=classes)
-    if subject.arrays is None:
-        raise Withheld("no_regions", "the model is a black box, which no certificate can cover")
+    if subject.graph is None:
+        raise Withheld("no_regions", f"no certificate covers a black box: {subject.captured}")
     class_of = bridge.abstraction.class_of
-    return Translator.checked(certificate, subject.arrays, subject.machine, class_of)
+    return Translator.checked(certificate, subject.graph, subject.machine, class_of)
 
 
 def letter_names(letters: Sequence[str] | None) -> list[str]:

@@ -9,7 +9,6 @@ from neuralese.impl.certificates.check import objection, read_certificate
 from neuralese.impl.certificates.rounding import ASSUMPTIONS
 from neuralese.impl.graphs.files import SUFFIXES
 from neuralese.impl.machines.load import Labels, TaskLike
-from neuralese.impl.models.provable import provable_arrays
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.brackets import CheckResult
 from neuralese.spec.certificate import Certificate
@@ -41,9 +40,9 @@ def check(
     subject = load_subject(
         model, task, dynamics=dynamics, letters=letters, classes=classes, start=start, labels=labels
     )
-    if (arrays := provable_arrays(subject)) is None:
-        raise InputError("this model is a black box; only one with an array form can be checked")
-    reason = objection(certificate, arrays, subject.machine)
+    if (graph := subject.graph) is None:
+        raise InputError(f"no certificate covers a black box, and this is one: {subject.captured}")
+    reason = objection(certificate, graph, subject.machine)
     return CheckResult(
         subject=subject.about,
         valid=reason is None,
@@ -51,8 +50,8 @@ def check(
         proved_depth=0 if reason else certificate.proved_depth,
         empty_word=certificate.empty_word and reason is None,
         method=certificate.proof.method,
-        dynamics=arrays.dynamics,
-        dtype=arrays.dtype.name,
+        dynamics=graph.dynamics,
+        dtype=graph.dtype.name,
         assumptions=ASSUMPTIONS,
     )
 

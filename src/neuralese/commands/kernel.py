@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from neuralese.commands.text import View, order_lines, table
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.linear.matrices import Array
 from neuralese.impl.linear.ranks import RankProfile, observable_ranks, reachable_ranks
 from neuralese.impl.machines.groups import all_permutations
 from neuralese.impl.machines.load import TaskLike, load_task
-from neuralese.impl.models.subject import ModelLike, array_form, resolve_model
+from neuralese.impl.models.subject import ModelLike, resolve_model
 from neuralese.spec.errors import InputError, TooLargeError
 from neuralese.spec.ranks import Direction, Horizon, Kernel, Ranks
 
@@ -73,7 +74,8 @@ def kernel(
 
 
 def _linear_arrays(model: ModelLike, dynamics: str | None) -> OperatorArrays:
-    arrays = array_form(resolve_model(model, dynamics))
+    graph = resolve_model(model, dynamics)
+    arrays = graph.arrays if isinstance(graph, Graph) else None
     if not isinstance(arrays, OperatorArrays):
         raise InputError("kernel needs an array model with linear or projective dynamics")
     if arrays.dynamics not in ("linear", "projective"):

@@ -30,6 +30,11 @@ def about_lines(about: About | None) -> Iterator[str]:
     yield from missing_lines(about.missing_transitions if about else 0)
     if about and about.black_box:
         yield f"black box: {about.black_box}"
+    if about and about.forward_compared is not None:
+        yield (
+            f"forward= matched stepping on trial words of up to {about.forward_compared:,} "
+            "letters; the verdict is about stepping"
+        )
 
 
 def order_lines(letters: Sequence[str], classes: Sequence[str], most: int = 24) -> Iterator[str]:

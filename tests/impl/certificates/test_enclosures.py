@@ -8,17 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuralese.impl.certificates.boxes import Boxes
-from neuralese.impl.certificates.closure import images
 from neuralese.impl.certificates.cones import Chain
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.products import products, spectral
 from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import TANH_ERROR, Rounding, tanh
+from neuralese.impl.certificates.switched import images
+from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.model import GATES
 from neuralese.impl.machines.load import load_task
-from neuralese.impl.models.arrays import torch_model
 from neuralese.impl.provers.cones import prove_cones
 from tests.planted import D4, build, conjugated, constant_task
+from tests.reference import torch_model
 
 SEEDS = st.integers(0, 10**6)
 DTYPES = st.sampled_from(["float16", "float32", "float64"])
@@ -69,7 +70,7 @@ def test_zonotopes_hold_the_models_own_states(dynamics, seed, dtype, width, orde
     rng = np.random.default_rng(seed)
     model = random_model(dynamics, rng, "float32" if width > 1 else dtype, layers)
     box, points = box_and_points(model, rng, width)
-    walk, runner = Frontier(model, constant_task(2), order), torch_model(model)
+    walk, runner = Frontier(graph_of(model), constant_task(2), order), torch_model(model)
     words = Words.empty(box, order)
     for letter in rng.integers(2, size=2 if dtype == "float16" else 3):
         walk.extend(words)

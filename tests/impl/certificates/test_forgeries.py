@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import torch
 
-import neuralese
 from neuralese.impl.certificates.check import locate, objection
 from neuralese.impl.graphs.files import save_arrays
 from neuralese.impl.machines.load import load_task
@@ -26,7 +25,7 @@ METHODS = ["closure", "layers", "regions", "unrolled", "cones", "strides"]
 
 
 def gru(leak=-8.0):
-    return neuralese.from_recurrent(*planted.parity_cell(torch.nn.GRU, leak=leak)).to_arrays()
+    return planted.parity_arrays(torch.nn.GRU, leak=leak)
 
 
 @cache

@@ -15,6 +15,7 @@ from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.machines.writing import task_fields
+from neuralese.impl.models.subject import load_subject
 from neuralese.impl.provers.closure import prove_closure
 from neuralese.impl.provers.regions import prove_regions
 from neuralese.impl.provers.writing import certificate_of
@@ -262,7 +263,10 @@ def test_bad_input_names_its_cause(here, cli, sender, options, says):
 def test_a_gru_hands_over_to_a_tanh_model_and_back():
     parity = load_task("parity")
     adapter = neuralese.from_recurrent(*planted.parity_cell(torch.nn.GRU, leak=-8.0))
-    gru = {"model": adapter, "certificate": prove_regions(adapter.to_arrays(), parity)}
+    gru = {
+        "model": adapter,
+        "certificate": prove_regions(load_subject(adapter, parity).graph, parity),
+    }
     first = neuralese.checkpoint_save(task=parity, word="1101", **gru)
     second = resumed(first, task=parity, word="1", **certified(4, 0, parity))
     third = resumed(second, task=parity, word="01", **gru)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from neuralese import InputError
-from neuralese.impl.graphs.files import load_arrays, save_arrays
+from neuralese.impl.graphs.files import load_graph, save_arrays
 from neuralese.impl.graphs.model import array_model
 
 GOOD = {
@@ -16,8 +16,8 @@ GOOD = {
 def test_files_keep_the_digest(tmp_path, name):
     model = array_model("linear", GOOD)
     save_arrays(model, tmp_path / name)
-    assert load_arrays(tmp_path / name, "linear").digest == model.digest
-    assert load_arrays(tmp_path / name, "tanh").digest != model.digest
+    assert load_graph(tmp_path / name, "linear").digest == model.digest
+    assert load_graph(tmp_path / name, "tanh").digest != model.digest
     assert model.dtype == np.float32
 
 
@@ -51,7 +51,7 @@ class Planted:
 def test_a_pickle_inside_an_archive_is_not_loaded(tmp_path):
     np.savez(tmp_path / "m.npz", **GOOD, extra=np.array([Planted(tmp_path / "ran")]))
     with pytest.raises(InputError, match="plain arrays"):
-        load_arrays(tmp_path / "m.npz", "linear")
+        load_graph(tmp_path / "m.npz", "linear")
     assert not (tmp_path / "ran").exists()
 
 
@@ -62,4 +62,4 @@ def test_truncated_files_are_refused(tmp_path, name, kept):
     save_arrays(array_model("linear", GOOD), path)
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match=name):
-        load_arrays(path, "linear")
+        load_graph(path, "linear")

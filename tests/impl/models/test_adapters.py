@@ -9,7 +9,6 @@ import neuralese
 from neuralese import InputError, from_recurrent, from_sequence
 from neuralese.impl.audits.surface.audit import audit_surface
 from neuralese.impl.models.subject import load_subject
-from neuralese.impl.models.tracing import traced_arrays
 from tests.impl.audits.surface.oracle import enumerate_words
 
 LAYERS = {
@@ -64,11 +63,14 @@ def test_stock_layers_export_arrays_and_stay_as_found(name, tmp_path):
         lambda: ([nn.GRU(2, 4), nn.LSTMCell(4, 5)], nn.Linear(5, 3)),
     ],
 )
-def test_other_shapes_run_as_black_boxes(parts, tmp_path):
+def test_other_shapes_are_saved_as_graphs(parts, tmp_path):
     adapter = from_recurrent(*parts())
     assert assert_audit_is_faithful(adapter).arrays is None
-    with pytest.raises(InputError, match="no array form"):
-        adapter.save(tmp_path / "m.npz")
+    assert adapter.save(tmp_path / "m.npz") == "graph"
+    saved, own = load_subject(tmp_path / "m.npz", "mod-3"), load_subject(adapter, "mod-3")
+    assert saved.graph.digest == own.graph.digest
+    logits = [enumerate_words(s.model, s.machine, 4)[-1].logits for s in (saved, own)]
+    torch.testing.assert_close(*logits)
 
 
 def test_initial_states_and_a_single_logit():
@@ -111,7 +113,7 @@ class Wrapper(nn.Module):
 
 def test_a_plain_wrapper_is_recognised():
     subject = assert_audit_is_faithful(Wrapper())
-    assert traced_arrays(subject.model, 2).dynamics == "gru"
+    assert subject.arrays.dynamics == "gru"
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,7 @@ def test_a_plain_wrapper_is_recognised():
     ],
 )
 def test_a_wrapper_that_does_anything_else_is_not(twist):
-    assert traced_arrays(load_subject(Wrapper(twist), "mod-3").model, 2) is None
+    assert load_subject(Wrapper(twist), "mod-3").arrays is None
 
 
 class Transformer(nn.Module):

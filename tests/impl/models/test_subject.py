@@ -31,7 +31,7 @@ class Parity:
         ({"step": lambda z, a: None}, "returned None"),
         ({"step": lambda z, a: z[:1]}, r"shape \[1, 1\] for 7 rows"),
         ({"step": lambda z, a: z.expand(-1, 2)[:, :1, None]}, r"readout\(\) returned shape"),
-        ({"step": lambda z, a: z + torch.rand_like(z)}, "same word twice"),
+        ({"step": lambda z, a: z + torch.rand_like(z)}, "draws random numbers"),
         ({"step": lambda z, a: z + a.float().mean()}, "rows are not independent"),
         ({"readout": lambda z: z}, "1 logits, but the task has 2"),
         ({"readout": lambda z: z.numpy()}, "must return a tensor"),

@@ -6,7 +6,6 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-import neuralese
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
@@ -142,7 +141,7 @@ def test_noisy_nonlinear_models_are_right_as_far_as_proved(machine, dynamics, dt
 def test_leaky_cells_are_proved_only_while_they_are_right(kind):
     machine, outcomes = load_task("parity"), set()
     for leak in (-6, -3, -0.5, 0, 1):
-        model = neuralese.from_recurrent(*planted.parity_cell(kind, leak=leak)).to_arrays()
+        model = planted.parity_arrays(kind, leak=leak)
         certificate, failure = prove_regions(model, machine), first_failure(model, machine, 40, 256)
         assert certificate is None or objection(certificate, model, machine) is None
         assert deepest(model, machine) < (failure or np.inf)

@@ -1,4 +1,4 @@
-"""Array models, run in torch. Their state is one tensor `[rows, dimension]`."""
+"""Array models written directly in torch: an oracle that shares nothing with the graph."""
 
 import torch
 from torch import Tensor
