@@ -132,3 +132,8 @@ def torch_model(
 
 def _tensors(arrays: ArrayModel, device: torch.device | str) -> dict[str, Tensor]:
     return {name: torch.tensor(array, device=device) for name, array in arrays.named().items()}
+
+
+def in_torch(subject):
+    """The user's code, or the oracle of an array file."""
+    return subject.code or torch_model(subject.arrays)

@@ -48,7 +48,7 @@ def watching(model: object, *, calls: bool = True) -> Iterator[Watch]:
 
     def profile(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and (
-            function.__name__ == "urandom" or not _in_library(frame.f_globals)
+            function.__name__ == "urandom" or frame.f_globals.get("__name__") in before.modules
         ):
             watch.called.add(function.__name__.removesuffix("_ns"))
 
@@ -87,6 +87,8 @@ class _Snapshot:
         ]
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             self.generators += map(_drawn, torch.cuda.default_generators)
+        self.modules: set[object] = set()
+        """Where the user's functions among these are defined."""
         self._seen: dict[int, object] = {}
         pending: list[tuple[str, object]] = [("the model", model)]
         while pending and len(self.marks) <= MAX_OBJECTS:
@@ -107,6 +109,8 @@ class _Snapshot:
             return id(value), 0 if value.is_inference() else value._version, value.shape
         elif isinstance(value, np.ndarray | bytearray):
             return zlib.crc32(np.asarray(value).tobytes())
+        elif isinstance(value, FunctionType) and not _in_library(value.__globals__):
+            self.modules.add(value.__globals__.get("__name__"))
         elif isinstance(value, Iterator):
             with suppress(TypeError):
                 return (

@@ -14,6 +14,7 @@ from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.files import SUFFIXES, load_graph, save_arrays
 from neuralese.impl.graphs.graph import CAPTURED, Graph
 from neuralese.impl.graphs.model import DYNAMICS, ArrayModel, array_model
+from neuralese.impl.graphs.running import GraphModel
 from neuralese.impl.graphs.stock import stock_arrays
 from neuralese.impl.machines.load import Labels, TaskLike, load_task
 from neuralese.impl.machines.machine import Machine, listing
@@ -83,6 +84,8 @@ class Subject:
         if self.code is not None:
             return self.code
         assert self.graph is not None
+        if self.device in (None, "cpu"):
+            return GraphModel(self.graph)
         from neuralese.impl.models.devices import torch_model
 
         return torch_model(self.graph, self.device)

@@ -9,7 +9,6 @@ from neuralese.impl.attacks.harvest import harvest
 from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.graphs.model import OperatorArrays
-from neuralese.impl.models.provable import provable_arrays
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
 from neuralese.impl.provers.closure import prove_closure, prove_layers
@@ -58,7 +57,7 @@ def bracket(
 class Bracket:
     def __init__(self, subject: Subject, budget: Budget, depth: int | None, seed: int) -> None:
         self.subject, self.goal = subject, depth or math.inf
-        self.arrays = provable_arrays(subject)
+        self.graph = subject.graph
         """None for a black box."""
         self.target = Target(subject, budget, depth, seed)
         self.campaign = Campaign(self.target)
@@ -97,19 +96,21 @@ class Bracket:
 
     def close(self, budget: Budget, *, certificate_wanted: bool) -> None:
         """Cheap and decisive searches go first. Each may use a share of what is left."""
-        model, machine = self.arrays, self.subject.machine
+        model, arrays, machine = self.graph, self.subject.arrays, self.subject.machine
         linear = model is not None and model.dynamics in ("linear", "projective")
         smooth = model is not None and not linear and model.dynamics != "retract"
 
         def timed(fraction: float) -> Deadline:
             return Deadline.after(fraction * min(budget.seconds, budget.left))
 
-        if isinstance(model, OperatorArrays):
-            self._offer(prove_closure(model, machine, timed(0.6)))
-            if model.dynamics != "tanh" and not self.closed:
-                self._offer(prove_layers(model, machine, timed(0.3)))
+        if isinstance(arrays, OperatorArrays):
+            self._offer(prove_closure(arrays, machine, timed(0.6)))
+            if arrays.dynamics != "tanh" and not self.closed:
+                self._offer(prove_layers(arrays, machine, timed(0.3)))
             if linear and not self.closed:
-                self._offer(prove_cones(model, machine, timed(0.6)))
+                self._offer(prove_cones(arrays, machine, timed(0.6)))
+        elif model is not None:
+            self._offer(prove_closure(model, machine, timed(0.1)))
         if self.goal < math.inf:
             self._enumerate(budget.share(0.2))
         self.campaign.run(budget.share(0.7, FIRST_ATTACK), self.proved)
@@ -140,9 +141,9 @@ class Bracket:
     def check(self) -> None:
         """Nothing is reported as proved unless the checker and the model itself both agree."""
         self.enumerated = int(min(self.enumerated, self.limit))
-        if self.certificate is None or self.arrays is None:
+        if self.certificate is None or self.graph is None:
             return
-        reason = objection(self.certificate, self.arrays, self.subject.machine)
+        reason = objection(self.certificate, self.graph, self.subject.machine)
         if self.witness and self.limit < self.certified:
             reason = "the model fails within its depth, so it breaks one of the assumptions"
         if reason:

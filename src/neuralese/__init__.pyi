@@ -33,6 +33,7 @@ from .commands.verify import verify as verify
 from .impl.machines.exploring import task_from_step as task_from_step
 from .impl.machines.load import load_task as load_task
 from .impl.machines.machine import Machine as Machine
+from .impl.models.adapters.huggingface import from_huggingface as from_huggingface
 from .impl.models.adapters.recurrent import from_recurrent as from_recurrent
 from .impl.models.adapters.sequence import from_sequence as from_sequence
 from .spec.errors import EvidenceError as EvidenceError

@@ -61,12 +61,10 @@ def capture(model: Model, letters: int) -> Captured | str:
 
 def _capture(model: Guarded, letters: int) -> Captured:
     initial = model.initial()
-    if model.impurity:
-        raise Uncaptured(model.impurity)
+    if reason := getattr(model.inner, "black_box", None) or model.impurity:
+        raise Uncaptured(str(reason))
     if any(torch.is_autocast_enabled(part.device.type) for part in leaves(initial)):
         raise Uncaptured("it runs under autocast, which rounds in another dtype")
-    if hasattr(model.inner, "decides_empty_word"):
-        raise Uncaptured("it reads whole sequences, and so has no state of fixed size")
     names = model.tensor_names()
     if sum(tensor.numel() for tensor in names) > MAX_WEIGHTS:
         raise Uncaptured(f"it has more than {MAX_WEIGHTS:,} weights")

@@ -77,7 +77,7 @@ def certify(
     if out is not None and found.certificate is not None:
         write_certificate(found.certificate, Path(file := os.fspath(out)))
     elif out is not None:
-        why = "a black box gets none" if found.arrays is None else "none was found"
+        why = "a black box gets none" if found.graph is None else "none was found"
         found.notes.append(f"No certificate was written to {out}: {why}.")
     if 0 < len(found.witnesses) < witnesses:
         found.notes.append(f"Only {len(found.witnesses):,} of {witnesses:,} witnesses were found.")

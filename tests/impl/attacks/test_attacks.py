@@ -12,12 +12,12 @@ from neuralese.impl.attacks.shrinking import Shrinking
 from neuralese.impl.attacks.squaring import Squaring
 from neuralese.impl.attacks.target import Target
 from neuralese.impl.machines.machine import Machine
-from neuralese.impl.models.arrays import torch_model
 from neuralese.impl.models.subject import load_subject
 from neuralese.impl.provers.enumeration import enumerate_words
 from neuralese.impl.runtime.budget import Budget
 from tests import planted
 from tests.planted import D4, constant_task
+from tests.reference import torch_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -21,6 +21,7 @@ from neuralese.impl.machines.quotient import minimal_quotient
 from neuralese.impl.models.subject import load_subject
 from neuralese.impl.training.factored import compiled
 from tests.impl.audits.probed import exact
+from tests.reference import in_torch
 
 seeds = st.integers(0, 2**32)
 
@@ -38,7 +39,7 @@ def random_rollout(rng, machine, dynamics="projective"):
     shapes["initial"] = (len(machine.starts), 4)
     arrays = {name: rng.normal(size=shape) for name, shape in shapes.items()}
     subject = load_subject(arrays, machine, dynamics=dynamics)
-    return Rollout.begin(subject.model, subject.machine), arrays
+    return Rollout.begin(in_torch(subject), subject.machine), arrays
 
 
 @given(seeds)
@@ -72,7 +73,7 @@ def test_batches_of_rows_change_nothing(monkeypatch):
 @pytest.mark.parametrize("value", [0.0, np.inf])
 def test_ties_and_overflow_are_wrong_and_agree_with_nothing(value):
     subject = load_subject(exact("parity"), "parity", dynamics="linear")
-    start = Rollout.begin(subject.model, subject.machine).holding(torch.full((1, 2), value))
+    start = Rollout.begin(in_torch(subject), subject.machine).holding(torch.full((1, 2), value))
     seen = explore(start, Suffixes.every(2, 1))
     assert (seen.decisions == NO_WINNER).all()
     assert not seen.members.any() and not seen.agree(seen).any()
@@ -162,7 +163,7 @@ def test_random_controls_match_the_patch_and_stay_within_its_units():
 def test_only_the_right_operator_gives_the_counterfactual():
     rng = np.random.default_rng(3)
     subject = load_subject(exact("d4"), "d4", dynamics="linear")
-    before = Rollout.begin(subject.model, subject.machine, np.arange(256) % 8)
+    before = Rollout.begin(in_torch(subject), subject.machine, np.arange(256) % 8)
     letters = rng.integers(2, size=256)
     arms = operator_patches(before, letters, 1 - letters, rng, foreign=letters)
     scores = {name: arm.accuracy() for name, arm in arms.items()}

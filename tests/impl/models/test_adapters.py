@@ -8,6 +8,7 @@ from torch import nn
 import neuralese
 from neuralese import InputError, from_recurrent, from_sequence
 from neuralese.impl.audits.surface.audit import audit_surface
+from neuralese.impl.models.devices import torch_model
 from neuralese.impl.models.subject import load_subject
 from tests.impl.audits.surface.oracle import enumerate_words
 
@@ -47,7 +48,9 @@ def test_stock_layers_export_arrays_and_stay_as_found(name, tmp_path):
     assert name.startswith(dynamics)
     saved = load_subject(tmp_path / "m.safetensors", "mod-3", dynamics=dynamics)
     own = load_subject(adapter, "mod-3")
-    logits = [enumerate_words(s.model, s.machine, 4)[-1].logits for s in (saved, own)]
+    logits = [
+        enumerate_words(m, own.machine, 4)[-1].logits for m in (torch_model(saved.graph), own.model)
+    ]
     torch.testing.assert_close(*logits)
     assert all(module.training for module in whole.modules())
     assert all(weight.grad is None and weight.requires_grad for weight in whole.parameters())
@@ -69,7 +72,9 @@ def test_other_shapes_are_saved_as_graphs(parts, tmp_path):
     assert adapter.save(tmp_path / "m.npz") == "graph"
     saved, own = load_subject(tmp_path / "m.npz", "mod-3"), load_subject(adapter, "mod-3")
     assert saved.graph.digest == own.graph.digest
-    logits = [enumerate_words(s.model, s.machine, 4)[-1].logits for s in (saved, own)]
+    logits = [
+        enumerate_words(m, own.machine, 4)[-1].logits for m in (torch_model(saved.graph), own.model)
+    ]
     torch.testing.assert_close(*logits)
 
 

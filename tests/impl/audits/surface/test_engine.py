@@ -19,6 +19,7 @@ from tests.impl.audits.surface.oracle import (
     first_failure,
     random_machine,
 )
+from tests.reference import in_torch
 
 SEEDS = st.integers(0, 2**32)
 
@@ -38,7 +39,7 @@ def small_blocks():
 
 def assert_matches_enumeration(subject, history, horizon):
     surface = audit_surface(subject, history, horizon, by_start=True)
-    levels = enumerate_words(subject.model, subject.machine, history + horizon)
+    levels = enumerate_words(in_torch(subject), subject.machine, history + horizon)
     starts = len(subject.machine.starts)
     errors = np.array([(level.margins <= 0).reshape(starts, -1).sum(1) for level in levels])
     assert surface.decisions.tolist() == [(level.targets >= 0).sum() for level in levels]
@@ -74,7 +75,7 @@ def test_everything_equals_enumeration(seed, dynamics, shape, noise, gaps, as_co
     arrays["readout"] += 0.01 * rng.normal(size=(3, 4))
     subject = load_subject(arrays, machine, dynamics=dynamics)
     if as_code:
-        subject = load_subject(subject.model, machine)
+        subject = load_subject(in_torch(subject), machine)
     assert_same_classes(*assert_matches_enumeration(subject, history, horizon))
 
 
@@ -141,7 +142,7 @@ def test_a_win_by_one_rounding_step_is_right_but_near(as_code):
     readout = np.array([[1 + 2.0**-23], [1]], np.float32)
     arrays = {"operators": np.ones((2, 1, 1), np.float32), "readout": readout, "initial": [[1]]}
     subject = load_subject(arrays, machine, dynamics="linear")
-    surface = audit_surface(load_subject(subject.model, machine) if as_code else subject, 5, 5)
+    surface = audit_surface(load_subject(in_torch(subject), machine) if as_code else subject, 5, 5)
     assert not surface.errors.any()
     assert np.array_equal(surface.near_ties, surface.decisions)
 
@@ -151,9 +152,9 @@ def test_soft_estimands_equal_enumeration(seed, gaps, as_code):
     rng = np.random.default_rng(seed)
     machine = random_machine(rng, gaps=gaps)
     subject = load_subject(compiled(machine, rng, 0.3, np.float64), machine, dynamics="tanh")
-    subject = load_subject(subject.model, machine) if as_code else subject
+    subject = load_subject(in_torch(subject), machine) if as_code else subject
     surface = audit_surface(subject, 5, 3, estimands=["margins", "probabilities", "logits"])
-    levels = enumerate_words(subject.model, machine, 8)
+    levels = enumerate_words(in_torch(subject), machine, 8)
     assert surface.least_margins == pytest.approx([level.margins.min() for level in levels])
     softs = {"probabilities": lambda x: x.softmax(1), "logits": lambda x: x - x.mean(1, True)}
     for name, soft in softs.items():

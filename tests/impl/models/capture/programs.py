@@ -1,6 +1,7 @@
 """Random small torch programs, written in the ways that people write them."""
 
 import itertools
+import time
 
 import numpy as np
 import torch
@@ -137,6 +138,7 @@ def hidden_branch(m, h, a):
 
 
 OPAQUE = {
+    "clock": (lambda m, h, a: h * (time.time() > 0), "reads the clock"),
     "hidden branch": (hidden_branch, "reaches Python"),
     "global counter": (global_counter, "`CALLS` changes"),
     "attribute counter": (attribute_counter, "`calls` changes"),
