@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuralese.impl.graphs.model import ArrayModel
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import ModelLike, Subject, load_subject, resolve_model
 from neuralese.spec.errors import InputError
@@ -17,7 +17,7 @@ def load_alone(
 ) -> Subject:
     """The model, held to a machine that has its letters, starts and classes and nothing else."""
     found = resolve_model(model, dynamics)
-    if isinstance(found, ArrayModel):
+    if isinstance(found, Graph):
         count, starts = found.letters, len(found.initial)
     else:
         from neuralese.impl.models.guard import Guarded

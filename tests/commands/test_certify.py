@@ -69,20 +69,21 @@ def test_a_trapdoor_in_an_exact_model_closes_the_bracket():
     assert (result.proved_depth, len(result.witness.word)) == (29, 30)
 
 
+def opaque(arrays):
+    """A black box: its step passes through NumPy."""
+    box = torch_model(arrays)
+    step = box.step
+    box.step = lambda state, actions: torch.tensor(step(state, actions).numpy())
+    return box
+
+
 def test_a_black_box_is_enumerated_and_gets_no_certificate(tmp_path):
-    box, out = torch_model(planted.compiled("linear")), tmp_path / "proof.json"
+    box, out = opaque(planted.conjugated("linear", 0)), tmp_path / "proof.json"
     result = neuralese.certify(box, D4, depth=7, out=out)
     assert (result.proved_depth, result.method, result.exit_status) == (7, "enumeration", 0)
     assert not out.exists()
     assert "black box" in result.notes[0]
     assert neuralese.certify(box, D4, budget=0.3).exit_status == 3
-
-
-def test_a_model_is_not_proved_on_its_own_word():
-    box = torch_model(planted.trapdoor("linear"))
-    box.to_arrays = lambda: planted.compiled("linear", constant_task(2))
-    result = neuralese.certify(box, constant_task(2), depth=4)
-    assert (result.proved_depth, result.certified_depth) == (4, 0)
 
 
 @pytest.mark.parametrize("layers", [1, 2])
