@@ -12,6 +12,7 @@ from neuralese.impl.machines.labels import (
     is_full,
     read_labels,
     refuse_empty_moves,
+    refuse_wildcards,
     text_of,
 )
 from neuralese.impl.machines.listed import Edge, Listed, Reading
@@ -74,6 +75,7 @@ def _read_graph(graph: Graph, reading: Reading) -> Listed:
         if mealy and output is None:
             raise InputError(f"the edge {source} -> {target} lacks the /output that others have")
     refuse_empty_moves(edges, reading)
+    refuse_wildcards(edges, reading)
     return Listed(list(nodes), edges, starts, None if mealy else _shown(nodes))
 
 

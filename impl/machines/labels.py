@@ -13,7 +13,9 @@ Meaning = list[tuple[str, str | None]]
 """The letters that a label stands for, each with its output if it has one."""
 
 BREAK = re.compile(r"<br\b[^<>]*>", re.IGNORECASE)
-_EPSILONS = ("ε", "ϵ", "λ", "<eps>", "<epsilon>", "&epsilon;", "\\epsilon", "@0@")
+_EPSILONS = ("ε", "ϵ", "λ", "<eps>", "<epsilon>", "&epsilon;", "\\epsilon", "\\lambda", "@0@")
+_ANY = ("Σ", "∑", "\\Sigma", "&Sigma;", "*", "X", "any", "true")
+_REST = ("else", "other", "otherwise", "default")
 _ITEM = re.compile(
     r"(?:\((?!\s*,)[^()]*\)|\[(?!\s*,)[^][]*\]|\{(?!\s*,)[^{}]*\}|[^,;|\n])+"
 )  # Brackets protect their commas, as in SYN(V,V,0), but "(,)" lists two brackets.
@@ -24,7 +26,7 @@ def text_of(value: str) -> str:
     if value.startswith(HTML):
         return html.unescape(re.sub(r"<[^<>]*>", " ", BREAK.sub("\n", value[1:]))).strip()
     if "\\" in value:
-        value = re.sub(r"\\.", lambda m: "\n" if m[0][1] in "nlr" else m[0], value).strip() or value
+        value = re.sub(r"\\.", lambda m: "\n" if m.start() and m[0][1] in "nlr" else m[0], value)
     return value.strip()
 
 
@@ -36,7 +38,8 @@ def read_labels(drawn: Sequence[Edge], reading: Reading, *, mealy: bool) -> list
 
     def by_words(text: str) -> list[str]:
         words = re.split(r"[\s+]+", text)
-        return words if alone.issuperset(words) or reading.labels == "split" else [text]
+        listed = alone.issuperset(words) or reading.labels == "split"
+        return words if listed and all(words) else [text]
 
     split = {label: _meaning(label, _items, mealy) for label in labels}
     punctuated = split != whole
@@ -97,6 +100,27 @@ def refuse_empty_moves(edges: Sequence[Edge], reading: Reading, *more: str) -> N
             raise InputError(
                 f"the label {name} usually marks a move that reads no letter, which a task cannot "
                 "have; determinise the machine, or give --labels whole if it is a letter"
+            )
+
+
+def refuse_wildcards(edges: Sequence[Edge], reading: Reading) -> None:
+    """Refuse a label such as Σ, else or 0-9 where it seems to stand for other letters."""
+    letters = {edge.letter for edge in edges}
+    if reading.labels == "whole" or letters == set(map(str, reading.letters or ())):
+        return
+    suspects = {name for name in letters if name in _ANY or name in _REST}
+    for name in letters:
+        span = re.fullmatch(r"\[?(\w) ?(?:-|–|\.\.+) ?(\w)\]?", name)
+        if span and any(len(other) == 1 and span[1] <= other <= span[2] for other in letters):
+            suspects.add(name)
+    if not suspects or is_full(edges):
+        return
+    for name in sorted(suspects):
+        states = {edge.source for edge in edges if edge.letter == name}
+        if name not in _ANY or all(e.letter == name for e in edges if e.source in states):
+            raise InputError(
+                f"the label {name} seems to stand for other letters; list those in its place, "
+                "or give --labels whole if it is a letter"
             )
 
 

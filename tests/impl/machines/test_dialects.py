@@ -54,6 +54,8 @@ def shown(machine, word):
         ("p q ,  q p /", ", /"),
         ("p q GET/a  q p GET/a", "GET/a"),
         ("p q ε  q p ε", "ε"),
+        ("p q 1  q p *  q p +", "* + 1"),
+        (r"p q \rho  q p a\l", r"\rho a"),
     ],
 )
 def test_a_plain_label_is_decided(file, edges, alphabet):
@@ -82,6 +84,9 @@ def test_a_mealy_label_may_list_transitions(file, label):
         (drawing("p p a,b  p q a  q q a,b"), "--labels"),
         (drawing("p q a/0  q p a/1"), "slash"),
         (drawing("p q ε  q p a"), "reads no letter"),
+        (drawing("p q a  p p b  q q Σ"), "stand for other letters"),
+        (drawing("p q a  p p else  q q b"), "stand for other letters"),
+        (drawing("p q 0  p p 1-9  q q 0-9"), "stand for other letters"),
         (drawing("p q a", f"{START}; edge [dir=back]"), "dir=back"),
         (drawing("p q a", "__start0 -> p; q [shape=box]"), "shape=doublecircle"),
         (drawing("p q a", f"{START}; 1a"), "reads as two"),
