@@ -84,6 +84,16 @@ class Protocol(RuleBasedStateMachine):
         if self.attempt(self.fresh(study), self.ledger.spend, study):
             self.spends[self.here].add((study, self.serial))
 
+    @rule(ours=studies, theirs=studies, fails=st.booleans(), data=st.data())
+    def run_on_both_branches_and_merge(self, ours, theirs, fails, data):
+        """Single steps seldom get as far as a clash between two results."""
+        self.spend(theirs)
+        self.record(data, fails, edit=False, stated=False)
+        self.switch()
+        self.spend(ours)
+        self.record(data, not fails, edit=False, stated=False)
+        self.merge()
+
     @precondition(lambda self: self.spends[self.here])
     @rule(data=st.data(), fails=st.booleans(), edit=st.booleans(), stated=st.booleans())
     def record(self, data, fails, edit, stated):
@@ -204,4 +214,4 @@ class Protocol(RuleBasedStateMachine):
 
 
 TestProtocol = Protocol.TestCase
-TestProtocol.settings = settings(max_examples=settings().max_examples // 10, stateful_step_count=25)
+TestProtocol.settings = settings(max_examples=settings().max_examples // 10, stateful_step_count=20)

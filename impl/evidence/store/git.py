@@ -56,14 +56,14 @@ class Repository:
     def shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
-    def committed(self, revisions: list[str], pathspec: str) -> list[tuple[str, str, str]]:
+    def committed(self, revisions: list[str], *pathspecs: str) -> list[tuple[str, str, str]]:
         """The commit, blob and path of each file that was written, latest first.
 
         Every parent of a merge is followed, even one of which the merge kept nothing.
         """
         commits = self.run("rev-list", *revisions, "--")
         options = ["--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-renames", "--no-abbrev"]
-        listing = self.run("diff-tree", *options, "--", pathspec, stdin=commits)
+        listing = self.run("diff-tree", *options, "--", *pathspecs, stdin=commits)
         fields, found, commit = iter(os.fsdecode(listing).split("\0")), [], ""
         for field in fields:
             if field.startswith(":"):

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Set
@@ -13,7 +14,8 @@ from neuralese.impl.evidence.store.history import History
 from neuralese.impl.evidence.store.signatures import signed_heads
 from neuralese.spec.errors import EvidenceError, InputError, UnavailableError
 
-_ENTRIES = f":(top,glob)**/entries/{'[0-9a-f]' * 64}.json"
+_ENTRY = re.compile(r"(?:(.+)/)?entries/([0-9a-f]{64})\.json", re.DOTALL)
+"""Matched here, since git takes up to a hundred times as long with wildcards in a pathspec."""
 _TRUNKS = ("main", "master")
 
 Committed = dict[str, tuple[str, str]]
@@ -135,9 +137,10 @@ class _Past:
         A ledger that moved whole to a third folder is not its concern.
         """
         folders: dict[str, Committed] = defaultdict(dict)
-        for commit, _, path in self.repository.committed(revisions, _ENTRIES):
-            folder, name = _place(path)
-            folders[folder].setdefault(name, (commit, folder))
+        for commit, _, path in self.repository.committed(revisions):
+            if entry := _ENTRY.fullmatch(path):
+                folder = entry[1] or "."
+                folders[folder].setdefault(entry[2], (commit, folder))
         mine = folders.pop(self.folder, {})
         present = self._present() if folders else {}
         for folder, entries in folders.items():
@@ -157,20 +160,14 @@ class _Past:
     def _present(self) -> dict[str, set[str]]:
         """The entries of every ledger in the work tree, or left out of a sparse checkout."""
         options = ["-z", "-t", "--cached", "--others", "--exclude-standard"]
-        listing = self.repository.run("ls-files", *options, "--", _ENTRIES)
+        listing = self.repository.run("ls-files", *options, "--", "*.json")
         present = defaultdict(set)
         for line in os.fsdecode(listing).split("\0")[:-1]:
             tag, path = line.split(" ", 1)
-            if tag == "S" or (self.repository.top / path).exists():
-                folder, name = _place(path)
-                present[folder].add(name)
+            entry = _ENTRY.fullmatch(path)
+            if entry and (tag == "S" or (self.repository.top / path).exists()):
+                present[entry[1] or "."].add(entry[2])
         return present
-
-
-def _place(path: str) -> tuple[str, str]:
-    """The ledger's folder and the entry's name."""
-    *folder, _, name = path.split("/")
-    return "/".join(folder) or ".", name.removesuffix(".json")
 
 
 def _branch_name(ref: str) -> str:
