@@ -39,7 +39,10 @@ class Kernel(Ranks, Result):
     kind: Literal["kernel"] = "kernel"
     dimension: int
     dynamics: str
-    interface: Literal["logits", "centred_logits"]
+    interface: Literal["logits", "centred_logits", "head_inputs"]
+    """A head that is not linear is observed at its inputs, so the logits may show less."""
+    affine: bool = False
+    """The step adds offsets, and `reachable` then measures the states' affine hull."""
     letters: tuple[str, ...]
     hidden: tuple[tuple[float, ...], ...]
     """An orthonormal basis of the directions that no word shows."""

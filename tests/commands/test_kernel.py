@@ -86,7 +86,8 @@ def test_a_few_permutations_stand_for_all():
         ([], "--dynamics"),
         (["--dynamics", "tanh"], "not linear"),
         (["--dynamics", "linear", "--tolerance", 2], "between 0 and 1"),
-        (["--dynamics", "linear", "--letters", "a,b"], "2 letter names"),
+        (["--dynamics", "linear", "--letters", "a,b"], "--letters names 2"),
+        (["--dynamics", "linear", "--start", 0], "need --task"),
         (["--dynamics", "linear", "--task", "parity"], "the task has 2"),
     ],
 )

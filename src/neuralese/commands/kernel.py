@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from neuralese.commands.text import View, order_lines, table
 from neuralese.impl.graphs.graph import Graph
+from neuralese.impl.graphs.linearising import Switched, require_affine, switched, with_constant
 from neuralese.impl.graphs.model import OperatorArrays
-from neuralese.impl.linear.matrices import Array
+from neuralese.impl.learning.subjects import load_alone
 from neuralese.impl.linear.ranks import RankProfile, observable_ranks, reachable_ranks
 from neuralese.impl.machines.groups import all_permutations
-from neuralese.impl.machines.load import TaskLike, load_task
-from neuralese.impl.models.subject import ModelLike, resolve_model
+from neuralese.impl.machines.load import Labels, TaskLike
+from neuralese.impl.models.subject import ModelLike, load_subject, resolve_model
 from neuralese.spec.errors import InputError, TooLargeError
 from neuralese.spec.ranks import Direction, Horizon, Kernel, Ranks
 
@@ -24,6 +25,11 @@ WIDE_SPREAD = 8
 """Past a factor of 2 to this power between units, the rank in the given ones is found too."""
 SHOWN_WORDS = 12
 SHOWN_LETTERS = 16
+_OBSERVERS = {
+    "logits": ("raw logits", "logit"),
+    "centred_logits": ("centred logits", "logit"),
+    "head_inputs": ("head's inputs", "input"),
+}
 
 
 def kernel(
@@ -35,8 +41,10 @@ def kernel(
     keep_units: bool = False,
     task: TaskLike | None = None,
     letters: Sequence[str] | None = None,
+    start: str | int | None = None,
+    labels: Labels | None = None,
 ) -> Kernel:
-    """Observable and reachable rank by horizon. Exits 3 if no gap decides the observable rank.
+    """Observable and reachable rank of a model that is affine in its state. Exits 3 if undecided.
 
     Args:
         centred: Observe the logits less their mean, as a softmax does, in place of the raw logits.
@@ -45,86 +53,96 @@ def kernel(
         keep_units: Do not balance the coordinates, so that tiny entries count as noise.
         task: A task whose letters name the operators.
     """
-    arrays = _linear_arrays(model, dynamics)
-    operators, names = _generators(arrays, task, letters)
-    if len(operators) * arrays.dimension**3 > MAX_WORK:
-        largest = int((MAX_WORK / len(operators)) ** (1 / 3))
-        raise TooLargeError(
-            f"with {len(operators)} letters the limit is {largest:,} dimensions, "
-            f"and the model has {arrays.dimension:,}"
-        )
+    found = cast("ModelLike", resolve_model(model, dynamics))
+    arrays = found.arrays if isinstance(found, Graph) else None
+    if task is None and isinstance(arrays, OperatorArrays) and arrays.entries is not None:
+        task = f"permutations-{len(arrays.entries)}"
+    if task is not None:
+        subject = load_subject(found, task, letters=letters, start=start, labels=labels)
+    elif start is None and labels is None:
+        subject = load_alone(found, None, None, letters)
+    else:
+        raise InputError("--start and --labels describe a task, so they need --task")
+    if (graph := subject.graph) is None:
+        raise InputError(f"a black box has no matrices to take the rank of: {subject.captured}")
+    system, names = _system(graph, subject.machine.alphabet)
+    if centred and system.before_head:
+        raise InputError("--centred needs logits that are affine in the state; this head is not")
     observe = partial(
-        observable_ranks, operators, arrays.readout, centred=centred, tolerance=tolerance
+        observable_ranks, system.operators, system.readout, centred=centred, tolerance=tolerance
     )
     seen = observe(balance=not keep_units)
     plain = observe(balance=False).ranks[-1] if seen.spread > WIDE_SPREAD else seen.ranks[-1]
-    reached = reachable_ranks(
-        operators, arrays.initial, tolerance=tolerance, balance=not keep_units
-    )
+    reach = partial(reachable_ranks, tolerance=tolerance, balance=not keep_units)
+    if system.offsets is None:
+        reached = _fields(reach(system.operators, graph.initial), names)
+    else:
+        reached = _fields(
+            reach(*with_constant(system.operators, system.offsets, graph.initial)), names, skipped=1
+        )
     return Kernel(
         **_fields(seen, names),
-        dimension=arrays.dimension,
-        dynamics=arrays.dynamics,
-        interface="centred_logits" if centred else "logits",
+        dimension=graph.dimension,
+        dynamics=graph.dynamics,
+        interface="head_inputs"
+        if system.before_head
+        else "centred_logits"
+        if centred
+        else "logits",
+        affine=system.offsets is not None,
         letters=tuple(names),
         hidden=tuple(map(tuple, seen.complement(len(seen.cuts)).tolist())),
         unbalanced_rank=plain if plain < seen.ranks[-1] else None,
-        reachable=Ranks(**_fields(reached, names)),
+        reachable=Ranks(**reached),
     )
 
 
-def _linear_arrays(model: ModelLike, dynamics: str | None) -> OperatorArrays:
-    graph = resolve_model(model, dynamics)
-    arrays = graph.arrays if isinstance(graph, Graph) else None
-    if not isinstance(arrays, OperatorArrays):
-        raise InputError("kernel needs an array model with linear or projective dynamics")
-    if arrays.dynamics not in ("linear", "projective"):
-        raise InputError(
-            f"{arrays.dynamics} dynamics are not linear, so they have no observable kernel; "
-            "--dynamics linear gives the ranks of the matrices alone"
-        )
-    return arrays
-
-
-def _generators(
-    arrays: OperatorArrays, task: TaskLike | None, letters: Sequence[str] | None
-) -> tuple[Array, list[str]]:
+def _system(graph: Graph, names: Sequence[str]) -> tuple[Switched, Sequence[str]]:
     """Operators whose span holds every letter's, and their names."""
-    if task is None and arrays.entries is not None:
-        task = f"permutations-{len(arrays.entries)}"
-    if task is not None:
-        letters = arrays.fit(load_task(task, letters=letters)).alphabet
-    elif letters is None:
-        letters = [str(letter) for letter in range(arrays.letters)]
-    if len(letters) != arrays.letters:
-        raise InputError(f"{len(letters)} letter names for a model with {arrays.letters} letters")
+    arrays = graph.arrays
+    if not isinstance(arrays, OperatorArrays) or arrays.dynamics not in ("linear", "projective"):
+        require_affine(graph)
+        _require_small(graph.letters, graph.dimension)
+        return switched(graph), names
     if arrays.entries is None:
-        return arrays.matrices(), list(letters)
+        _require_small(graph.letters, graph.dimension)
+        return Switched(arrays.matrices(), arrays.readout), names
     # M(π) is linear in the matrix of π, and the permutations that move at most two points other
     # than 0 span all those matrices. So fewer than 2n² letters stand for n!.
     tables = all_permutations(len(arrays.entries))
     moved = tables != np.arange(tables.shape[1])
     spanning = np.flatnonzero(moved[:, 1:].sum(axis=1) <= 2)
-    return arrays.matrices(spanning), [letters[letter] for letter in spanning.tolist()]
+    _require_small(len(spanning), graph.dimension)
+    return Switched(arrays.matrices(spanning), arrays.readout), [names[a] for a in spanning]
 
 
-def _fields(profile: RankProfile, names: Sequence[str]) -> dict[str, Any]:
+def _require_small(letters: int, dimension: int) -> None:
+    if letters * dimension**3 > MAX_WORK:
+        largest = int((MAX_WORK / letters) ** (1 / 3))
+        raise TooLargeError(
+            f"with {letters} letters the limit is {largest:,} dimensions, "
+            f"and the model has {dimension:,}"
+        )
+
+
+def _fields(profile: RankProfile, names: Sequence[str], skipped: int = 0) -> dict[str, Any]:
+    """An affine hull has one dimension less than its cone, so its first direction is skipped."""
     directions = [
         Direction(row=row, word=tuple(names[letter] for letter in word))
         for row, word in profile.sources
     ]
     horizons = (
         Horizon(
-            rank=rank,
+            rank=rank - skipped,
             tolerance=cut.tolerance,
             smallest_kept=cut.smallest_kept if cut.rank else None,
             largest_dropped=cut.largest_dropped if cut.rank < len(cut.values) else None,
-            directions=tuple(directions[rank - cut.rank : rank]),
+            directions=tuple(directions[max(rank - cut.rank, skipped) : rank]),
         )
         for rank, cut in zip(profile.ranks, profile.cuts, strict=True)
     )
     return {
-        "ranks": tuple(profile.ranks),
+        "ranks": tuple(rank - skipped for rank in profile.ranks),
         "status": "decided" if profile.decided else "undecided",
         "gap": profile.gap if math.isfinite(profile.gap) else None,
         "precision": profile.precision,
@@ -133,11 +151,13 @@ def _fields(profile: RankProfile, names: Sequence[str]) -> dict[str, Any]:
 
 
 def view(result: Kernel) -> View:
-    observer = "centred logits" if result.interface == "centred_logits" else "raw logits"
+    observer, origin = _OBSERVERS[result.interface]
     scale = ", up to a positive scale" if result.dynamics == "projective" else ""
     yield f"Linear observer of the {observer}{scale}; {result.dimension} dimensions."
+    if result.interface == "head_inputs":
+        yield "The head is not linear: it sees no more than this rank, and may see less."
     yield next(order_lines(result.letters, ()))
-    yield from _section("Observable", "logit", result)
+    yield from _section("Observable", origin, result)
     if result.status == "decided":
         yield f"Hidden from every word: {len(result.hidden)} of {result.dimension} dimensions."
     if result.unbalanced_rank is not None:
@@ -147,6 +167,8 @@ def view(result: Kernel) -> View:
         )
     yield ""
     yield from _section("Reachable", "start", result.reachable)
+    if result.affine:
+        yield "The step adds offsets, so this is the dimension of the states' affine hull."
 
 
 def _section(title: str, origin: str, found: Ranks) -> View:
