@@ -15,6 +15,7 @@ from neuralese.checks.claims.comparison import (
     expect_refusal,
 )
 from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
+from neuralese.checks.claims.verdicts import checkpoints
 from neuralese.impl.semantics.realisation import Condition, Realisation
 from neuralese.impl.semantics.system import System, table_system
 
@@ -174,7 +175,7 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: len(case.word) > 1,
-    comparisons=[defects],
+    comparisons=[defects, checkpoints],
     proofs=[
         Z3Proof(
             about="the induction step", covers="for any states and maps", theorem=induction_step

@@ -18,6 +18,7 @@ from neuralese.checks.claims.comparison import (
     expect_refusal,
 )
 from neuralese.checks.claims.solvers import CrossHairProof, Trial
+from neuralese.checks.claims.verdicts import audited_classes
 from neuralese.impl.semantics.closeness import intransitive_triple, quantise, tolerance_chain
 from neuralese.impl.semantics.surface import Partition, Split, induced_map, reachable, surface
 from neuralese.impl.semantics.system import System, swap_system, table_system
@@ -207,7 +208,7 @@ CLAIM = Claim(
     violated=lambda case: {"source-horizon": case.source_horizon <= case.target_horizon},
     concludes=concludes,
     nontrivial=nontrivial,
-    comparisons=[maps, walks, closeness],
+    comparisons=[maps, walks, closeness, audited_classes],
     proofs=[
         CrossHairProof(
             about="equal signatures at horizon 2 stay equal at horizon 1",

@@ -18,6 +18,7 @@ from neuralese.checks.claims.comparison import (
     expect_refusal,
 )
 from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
+from neuralese.checks.claims.verdicts import checked_decisions, runtime_decisions
 from neuralese.impl.linear.margins import (
     centred,
     margin,
@@ -170,7 +171,7 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=nontrivial,
-    comparisons=[radii, soft_readouts],
+    comparisons=[radii, soft_readouts, runtime_decisions, checked_decisions],
     proofs=[
         Z3Proof(
             about="the winner beats one rival",

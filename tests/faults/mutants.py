@@ -92,13 +92,12 @@ class Campaign:
         if self.sample and self.sample < len(faults):
             chosen = Random(self.seed).sample(range(len(faults)), self.sample)
             faults = [faults[index] for index in sorted(chosen)]
-        if self.plan.rehearsed:
-            _rehearse(session.items, {module for _, module, _ in faults})
         files = {module.__file__ for _, module, _ in faults}
         functions = [f for f in gc.get_objects() if type(f) is FunctionType]
         functions = [f for f in functions if f.__code__.co_filename in files]
-        gc.freeze()
         reached, seconds = self._baseline(session.items, files)
+        _empty_caches({module for _, module, _ in faults})
+        gc.freeze()
 
         def is_caught(plant, tests):
             items = [session.items[test] for test in sorted(tests, key=seconds.__getitem__)]
@@ -108,7 +107,8 @@ class Campaign:
             child.join()
             return child.exitcode != 0
 
-        if is_caught(lambda: None, range(len(seconds))):
+        quickest = sorted(range(len(seconds)), key=seconds.__getitem__)[: len(seconds) // 2 + 1]
+        if self.failures or is_caught(lambda: None, quickest):
             pytest.exit("the tests fail without any fault")
         with progress("planting", len(faults), "faults") as advance:
             for folder, module, mutation in faults:
@@ -127,14 +127,16 @@ class Campaign:
             self.survivors.append(f"{place}: {mutation.before[:90]}  ->  {mutation.after[:90]}")
 
     def _baseline(self, items, files):
-        """Which tests reach each line. A child finds out, so that no cache here is filled."""
+        """Which tests reach each line, and how long each takes."""
+        if self.plan.rehearsed:
+            return self._trace(items, files)
         receiver, sender = FORK.Pipe(duplex=False)
-        child = FORK.Process(target=lambda: sender.send(self._trace(items, files)))
+        child = FORK.Process(target=lambda: sender.send((self._trace(items, files), self.failures)))
         child.start()
         sender.close()
-        reached, seconds = receiver.recv()
+        traced, self.failures = receiver.recv()
         child.join()
-        return reached, seconds
+        return traced
 
     def _trace(self, items, files):
         reached, seconds = defaultdict(set), []
@@ -176,10 +178,8 @@ def _run(item):
     item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
 
 
-def _rehearse(items, modules):
-    """Run every test here, and empty the caches that would hide a fault in these modules."""
-    for item in items:
-        _run(item)
+def _empty_caches(modules):
+    """A cached value would hide a fault in the function that made it."""
     for module in modules:
         for value in vars(module).values():
             if hasattr(value, "cache_clear"):

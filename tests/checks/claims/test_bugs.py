@@ -3,11 +3,15 @@
 import inspect
 import textwrap
 
+import numpy as np
 import pytest
 
 from neuralese.checks.claims.check import parts
+from neuralese.impl.certificates.programs import Bounds
+from neuralese.impl.checkpoints import equations
 from neuralese.impl.linear import intertwining, isometry, margins, projective, quotients, ranks
 from neuralese.impl.linear.exact import Subspace
+from neuralese.impl.runtime import decisions
 from neuralese.impl.semantics import surface
 from neuralese.impl.semantics.realisation import Realisation
 
@@ -88,10 +92,39 @@ def plant(monkeypatch, function, right, wrong):
     monkeypatch.setattr(function, "__code__", inspect.unwrap(names[function.__name__]).__code__)
 
 
+def caught(part):
+    """By a wrong answer, since a planted bug that merely crashes would show nothing."""
+    claim, comparison = part.split()
+    finding = parts(claim, shrink=False)[comparison]()
+    return finding.status == "refuted" and finding.strength.endswith("is wrong")
+
+
 @pytest.mark.parametrize("bug", BUGS)
 def test_the_claim_checks_catch_it(bug, monkeypatch):
     part, *change = BUGS[bug]
     plant(monkeypatch, *change)
-    claim, comparison = part.split()
-    finding = parts(claim, shrink=False)[comparison]()
-    assert (finding.status, finding.strength.endswith("is wrong")) == ("refuted", True)
+    assert caught(part)
+
+
+def first_leader(logits, bar, names):
+    return names.ravel()[logits.argmax(axis=0)]
+
+
+@pytest.mark.parametrize(
+    ("part", "owner", "name", "fault"),
+    [
+        ("N1 checkpoints", equations, "_require", lambda *_: None),
+        (
+            "N2 audited_classes",
+            decisions,
+            "sole_leaders",
+            lambda logits, bar, names: first_leader(0 * logits, bar, names),
+        ),
+        ("N3 kernel_ranks", ranks, "unit_choices", lambda _, rows: [np.zeros(rows.shape[1])]),
+        ("N7 runtime_decisions", decisions, "sole_leaders", first_leader),
+        ("N7 checked_decisions", Bounds, "decides", lambda _, sets, classes: classes >= 0),
+    ],
+)
+def test_a_bug_behind_a_verdict_is_caught(part, owner, name, fault, monkeypatch):
+    monkeypatch.setattr(owner, name, fault)
+    assert caught(part)
