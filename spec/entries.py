@@ -78,6 +78,8 @@ class Change(Schema):
     reason: Text
     files: tuple[str, ...]
     """The bound files that were found to differ from the freeze, and how."""
+    bank_lines: Digest | None = None
+    """The lines of the bank as it then stood, which is spent as well."""
 
 
 class ResultEntry(BaseEntry):

@@ -5,34 +5,29 @@ Each step checks and appends under one lock, and writes nothing if it refuses.
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neuralese.impl.evidence import tables
-from neuralese.impl.evidence.documents import read_toml
 from neuralese.impl.evidence.figures import judge_reported
 from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, verdicts_of
 from neuralese.impl.evidence.judging import Judged, judge_run
+from neuralese.impl.evidence.project import Project
 from neuralese.impl.evidence.store.banks import require_fresh
 from neuralese.impl.evidence.store.bindings import (
     Content,
     bind,
-    has_digest,
-    matching,
-    source_changes,
-    source_inventory,
     unstored,
 )
 from neuralese.impl.evidence.store.canonical import encode
-from neuralese.impl.evidence.store.disk import Store, blob_of, refuse_link
+from neuralese.impl.evidence.store.disk import blob_of
 from neuralese.impl.evidence.store.history import History, Lifecycle, new_entry
-from neuralese.spec.claims import Register
 from neuralese.spec.contract import Amendment, Contract
-from neuralese.spec.entries import FORMAT_VERSION, FreezeEntry
+from neuralese.spec.entries import FORMAT_VERSION
 from neuralese.spec.errors import InputError, ProtocolError
 from neuralese.spec.terms import Provenance, Stage
 
@@ -41,32 +36,7 @@ BUNDLED = Path(__file__).parents[2] / "ledger"
 _BYTES_PER_CELL = 12
 
 
-class Ledger(Store):
-    """`root` is where a contract's `source` and `bank` are found: by default, beside the ledger.
-
-    `source` takes the inventory of a study's code; by default, of the files its contract lists.
-    """
-
-    def __init__(
-        self,
-        path: str | Path,
-        *,
-        root: Path | None = None,
-        source: Callable[[Contract, Path], bytes] = source_inventory,
-        create: bool = False,
-    ) -> None:
-        super().__init__(path, create=create)
-        self.root = root or self.path.absolute().parent
-        self.source = source
-
-    def contract_files(self) -> dict[Path, Contract]:
-        """The contracts as they stand in `contracts/` now, frozen or not."""
-        paths = map(refuse_link, sorted(refuse_link(self.path / "contracts").rglob("*")))
-        return {path: read_toml(path, Contract) for path in paths if path.suffix == ".toml"}
-
-    def register(self) -> Register:
-        return read_toml(refuse_link(self.path / "register.toml"), Register)
-
+class Ledger(Project):
     def contract(self, name: str) -> Contract:
         """The contract last frozen under that name."""
         return _latest(self.history(), name, "measured").contract
@@ -94,10 +64,7 @@ class Ledger(Store):
         if contract.reported:
             fields["verdicts"] = verdicts_of(judge_reported(contract, contract.reported))
         else:
-            for pattern in contract.source if self.source is source_inventory else ():
-                if not matching(pattern, self.root):
-                    raise InputError(f"source {pattern!r} matches no file in {self.root}")
-            source, (earlier_blobs, stored) = self.source(contract, self.root), bind(inputs)
+            source, (earlier_blobs, stored) = self._source_to_freeze(contract), bind(inputs)
             objects += [source, *stored, *([bank] if bank else [])]
             bound = blob_of(bank) if bank else contract.bank and unstored(self.root / contract.bank)
             fields |= {"source": blob_of(source), "bank": bound, "inputs": earlier_blobs}
@@ -139,7 +106,7 @@ class Ledger(Store):
         with self._step(study) as (history, now):
             _require_spendable(now, resume=resume)
             self._require_frozen_files(now.run)
-            freeze, lines = _freeze(now.run), None
+            freeze, lines = now.run.freeze, None
             if not resume:
                 lines = require_fresh(history, freeze.bank, self.root, now.contract.bank)
             blobs, objects = bind(weights)
@@ -227,47 +194,6 @@ class Ledger(Store):
         header = {"kind": kind, "version": FORMAT_VERSION, "parents": history.ancestry.heads}
         self.append(new_entry(header | fields), objects)
 
-    def _is_frozen_as(self, run: Lifecycle, fields: Mapping[str, Any], source: bytes) -> bool:
-        """Whether a freeze with these fields would bind what the run's does."""
-        if not isinstance(run.entry, FreezeEntry):
-            return bool(run.entry.contract == fields["contract"])
-        exact = ["contract", "inputs", *([] if _bank_file(run) else ["bank"])]
-        same = all(getattr(run.entry, name) == fields[name] for name in exact)
-        return same and not self._changes(run, source)
-
-    def _changes(self, run: Lifecycle, source: bytes, *, outputs: bool = False) -> list[str]:
-        """How `source` and the bank file differ from what the freeze binds."""
-        freeze = _freeze(run)
-        changes = source_changes(self.fetch(freeze.source), source, self.root, outputs=outputs)
-        bank = _bank_file(run)
-        if bank and freeze.bank and not has_digest(self.root / bank, freeze.bank.digest):
-            changes.append(
-                f"the bank {bank} {'differs' if (self.root / bank).exists() else 'is gone'}"
-            )
-        return changes
-
-    def _require_frozen_files(self, run: Lifecycle) -> None:
-        study = run.contract.study
-        remedy = "restore it" if run.started else "restore it, or freeze again"
-        if changes := self._changes(run, self.source(run.contract, self.root)):
-            raise ProtocolError(f"{study} is not as it was frozen: {', '.join(changes)}; {remedy}")
-        for path, contract in self.contract_files().items():
-            if contract.study == study and not contract.reported and contract != run.contract:
-                raise ProtocolError(f"{path} differs from its freeze; {remedy}")
-
-    def _stated_change(self, run: Lifecycle, reason: str | None) -> dict[str, Any] | None:
-        changes = self._changes(run, self.source(run.contract, self.root), outputs=True)
-        if reason is not None:
-            if not reason.strip():
-                raise InputError("--changed needs the reason for the change")
-            return {"reason": reason.strip(), "files": tuple(changes)}
-        if changes:
-            raise ProtocolError(
-                f"{run.contract.study} is not as it was frozen: {', '.join(changes)}. Restore it "
-                "and evaluate again, or record the result as post hoc with --changed REASON"
-            )
-        return None
-
     def _require_capacity(self, contract: Contract, weights: int) -> None:
         cells = sum((spec.rows or 0) * len(spec.columns) for spec in contract.tables.values())
         needed = contract.reserve_bytes + weights + cells * _BYTES_PER_CELL
@@ -285,17 +211,6 @@ def _latest(history: History, name: str, provenance: Provenance) -> Lifecycle:
         run.contract.study for run in history.runs.values() if run.contract.provenance == provenance
     }
     raise ProtocolError(f"{unknown('study', name, sorted(known))} (`freeze` comes first)")
-
-
-def _freeze(run: Lifecycle) -> FreezeEntry:
-    assert isinstance(run.entry, FreezeEntry)
-    return run.entry
-
-
-def _bank_file(run: Lifecycle) -> str | None:
-    """The name of the run's bank, unless it has none or the ledger stores it."""
-    bank = _freeze(run).bank
-    return run.contract.bank if bank and not bank.stored else None
 
 
 def _require_spendable(now: Judged, *, resume: bool) -> None:

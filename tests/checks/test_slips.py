@@ -45,6 +45,16 @@ def test_a_change_after_the_spend_is_refused_or_post_hoc(project, cli, file, tex
     assert cli("verify").status == 0
 
 
+def test_a_bank_that_was_swapped_in_is_spent_too(project):
+    project.ready()
+    neuralese.spend("demo")
+    retry = project.draft("retry")
+    Path("demo.bank").write_bytes(Path("retry.bank").read_bytes())
+    neuralese.record("demo", items(), changed="Another bank.")
+    with pytest.raises(ProtocolError, match="already spent, by demo"):
+        neuralese.freeze(retry)
+
+
 def test_a_stated_change_hides_no_failure(project, cli):
     project.ready()
     neuralese.spend("demo")

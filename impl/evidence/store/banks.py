@@ -25,7 +25,7 @@ def require_fresh(history: History, bank: Blob | None, root: Path, name: str | N
     spenders = [*map(history.spender_of, (lines, *spellings(root / name)))]
     spenders += [run for run in history.runs.values() if lines in _unrecorded_lines(run, root)]
     if run := next(filter(None, spenders), None):
-        raise _spent(run, ", with its lines in another order or other line endings")
+        raise _spent(run, " (line order and line endings aside)")
     return lines
 
 

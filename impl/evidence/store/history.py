@@ -63,6 +63,12 @@ class Lifecycle:
     void: bool = False
 
     @property
+    def freeze(self) -> FreezeEntry:
+        """The entry of a measured run."""
+        assert isinstance(self.entry, FreezeEntry)
+        return self.entry
+
+    @property
     def started(self) -> bool:
         """Whether anything has been seen, after which the contract can no longer change."""
         return bool(self.calibrations or self.receipts or self.contract.reported)
@@ -112,6 +118,7 @@ class History:
         self._named: dict[tuple[str, str], list[Lifecycle]] = defaultdict(list)
         self._run_of: dict[str, Lifecycle] = {}
         self._once: dict[str, list[str]] = defaultdict(list)
+        self._substituted: dict[str, Lifecycle] = {}
         self._acknowledged: list[set[str]] = []
         for name in self.ancestry.order:
             self._admit(name)
@@ -141,7 +148,7 @@ class History:
     def spender_of(self, bank: str) -> Lifecycle | None:
         """`bank` is the digest of a bank, or of its lines."""
         spends = self._once.get(_bank_use(bank))
-        return self._run_of[spends[0]] if spends else None
+        return self._run_of[spends[0]] if spends else self._substituted.get(bank)
 
     def _admit(self, name: str) -> None:
         match entry := self.entries[name]:
@@ -159,6 +166,8 @@ class History:
                     raise EvidenceError(f"result {name} names a resumption, not its receipt")
                 self._use_once(name, f"freeze {run.id[:12]} was given two results")
                 run.results[name] = entry
+                if entry.change and entry.change.bank_lines:
+                    self._substituted[entry.change.bank_lines] = run
             case AmendmentEntry():
                 self._follow(name, entry.result, ResultEntry, "result").amendments[name] = entry
             case AcknowledgementEntry():
@@ -187,10 +196,9 @@ class History:
 
     def _admit_spend(self, name: str, entry: SpendEntry) -> None:
         run = self._follow(name, entry.freeze, FreezeEntry, "freeze")
-        assert isinstance(run.entry, FreezeEntry)
-        if entry.source != run.entry.source.digest:
+        if entry.source != run.freeze.source.digest:
             raise EvidenceError(f"spend {name} ran other source than its freeze binds")
-        if entry.bank != (run.entry.bank.digest if run.entry.bank else None):
+        if entry.bank != (run.freeze.bank.digest if run.freeze.bank else None):
             raise EvidenceError(f"spend {name} opened another bank than its freeze binds")
         if entry.resumes:
             receipt = run.receipts.get(entry.resumes)
