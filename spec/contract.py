@@ -1,6 +1,6 @@
 """A study's contract: what will be measured and how it will be judged, fixed before the result.
 
-The stored form leaves out what is None, so a field added here or in `gates` defaults to None.
+The stored form leaves out what is None, so a new field, here or in a gate, defaults to None.
 Any other default would change the digest of every contract frozen before it.
 """
 
@@ -43,6 +43,12 @@ class TableSpec(Schema):
     rows: Annotated[int, Field(ge=1, le=MOST_ROWS)] | None = None
     key: tuple[str, ...] = ()
     """Columns on which no two rows agree."""
+    paths: dict[Text, Text] | None = None
+    """Where a column is in the observation files, if not under its own name."""
+    outcomes: tuple[str, ...] | None = None
+    """Text or listed columns that say how a case turned out, so that a value may never occur."""
+    identical_seeds: bool | None = None
+    """Whether two seeds may have the same rows, as they do for a deterministic method."""
     stage: Stage = "evaluation"
     says: Text | None = None
     figures: tuple[tuple[Scalar, ...], ...] = ()
@@ -50,8 +56,12 @@ class TableSpec(Schema):
 
     @model_validator(mode="after")
     def _names_its_own_columns(self) -> Self:
-        if unknown := [name for name in self.key if name not in self.columns]:
-            raise ValueError(f"key names {unknown[0]!r}, which is not a column")
+        for field in ("key", "paths", "outcomes"):
+            if unknown := [name for name in getattr(self, field) or () if name not in self.columns]:
+                raise ValueError(f"{field} names {unknown[0]!r}, which is not a column")
+        for name in self.outcomes or ():
+            if not self.can_be_outcome(name):
+                raise ValueError(f"the outcome {name!r} must be text or a list, outside the key")
         if self.figures:
             header, *rows = self.figures
             if sorted(map(str, header)) != sorted(self.columns) or not rows:
@@ -59,6 +69,10 @@ class TableSpec(Schema):
             if any(len(row) != len(header) for row in rows):
                 raise ValueError("every row of figures must be as long as the header")
         return self
+
+    def can_be_outcome(self, name: str) -> bool:
+        kind = self.columns[name]
+        return name not in self.key and (kind == "text" or isinstance(kind, tuple))
 
 
 class ContinuationProtocol(Schema):

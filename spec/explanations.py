@@ -33,6 +33,8 @@ class ComparisonExplained(Schema):
 class Explanation(Result):
     kind: Literal["gate"] = "gate"
     study: str
+    marks: tuple[str, ...] = ()
+    """What every view says beside the study's status."""
     gate: GateOutcome
     check: str | None
     comparisons: tuple[ComparisonExplained, ...]

@@ -13,7 +13,11 @@ class Report(Result):
     format: Literal["html", "markdown"]
     disagreements: tuple[str, ...]
     """Where a ledger's register differs from its evidence. The page opens with these."""
+    shallow: bool = False
+    """Whether the clone is too shallow to tell that every committed entry survives."""
 
     @property
     def exit_status(self) -> Exit:
-        return Exit.REFUTED if self.disagreements else Exit.HOLDS
+        if self.disagreements:
+            return Exit.REFUTED
+        return Exit.UNDECIDED if self.shallow else Exit.HOLDS

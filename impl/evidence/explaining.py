@@ -3,8 +3,9 @@
 import numpy as np
 
 from neuralese.impl.evidence.gates import wording
-from neuralese.impl.evidence.gates.quantities import Series, evaluate
+from neuralese.impl.evidence.gates.quantities import evaluate
 from neuralese.impl.evidence.gates.references import unknown
+from neuralese.impl.evidence.gates.samples import Series
 from neuralese.impl.evidence.gates.selection import (
     MissingRowsError,
     NonFiniteError,
@@ -16,7 +17,8 @@ from neuralese.impl.evidence.gates.selection import (
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.tables import Column, Table, group_codes
 from neuralese.spec.explanations import ComparisonExplained, Explanation, GroupValue, RowsRead
-from neuralese.spec.gates import Aggregate, Comparison
+from neuralese.spec.gates import Comparison
+from neuralese.spec.quantities import Aggregate
 
 
 def explain(judged: Judged, gate_id: str, limit: int) -> Explanation:
@@ -26,6 +28,7 @@ def explain(judged: Judged, gate_id: str, limit: int) -> Explanation:
             read = gate.check.comparisons() if gate.check and outcome.basis == "recomputed" else ()
             return Explanation(
                 study=judged.contract.study,
+                marks=judged.outcome.marks,
                 gate=outcome,
                 check=wording.condition(gate.check) if gate.check else None,
                 comparisons=tuple(_comparison(check, judged, limit) for check in read),

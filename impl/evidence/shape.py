@@ -1,14 +1,19 @@
 """Whether a table has the columns, values and rows that its contract froze."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from neuralese.impl.evidence.problems import refuse
 from neuralese.impl.evidence.tables import Column, Table, group_codes, row_count
 from neuralese.spec.contract import ColumnType, Contract, TableSpec
-from neuralese.spec.errors import InputError
 
+Place = Callable[[int], str]
+"""Names a row for a message."""
+
+_ROWS_NAMED = 3
 _DTYPES: dict[str, type] = {
     "text": object,
     "boolean": np.bool_,
@@ -39,68 +44,89 @@ def range_of(kind: ColumnType) -> tuple[float, float]:
     return _RANGES.get(str(kind), (-np.inf, np.inf))
 
 
-def check_shape(
-    table: Table,
-    spec: TableSpec,
-    contract: Contract,
-    place: Callable[[int], str] = lambda row: f"row {row + 1}",
-) -> None:
-    """Raise `InputError` at the first difference. `place` names a row for the message."""
+def check_shape(table: Table, spec: TableSpec, contract: Contract) -> None:
+    """Raise `InputError` with every difference."""
     if set(table) != set(spec.columns):
-        raise InputError(f"it has the columns {sorted(table)}, not {sorted(spec.columns)}")
-    for name, kind in spec.columns.items():
-        _check_column(name, table[name], kind, contract, place)
-    if spec.key:
-        _check_key(table, spec.key, place)
-    for name, kind in spec.columns.items():
-        if kind == "seed":
-            _check_balance(name, table[name])
-    if spec.rows is not None and row_count(table) != spec.rows:
-        cause = "duplicated or extra" if row_count(table) > spec.rows else "missing"
-        raise InputError(
-            f"it has {row_count(table):,} rows and the contract froze {spec.rows:,}: "
-            f"rows are {cause}"
-        )
+        refuse([f"it has the columns {sorted(table)}, not {sorted(spec.columns)}"])
+    refuse(
+        f"column {name!r} is not of type {kind}"
+        for name, kind in spec.columns.items()
+        if table[name].levels.dtype != dtype_of(kind)
+        or (table[name].is_outcome and not spec.can_be_outcome(name))
+    )
+
+    def place(row: int) -> str:
+        return f"row {row + 1}"
+
+    values = (p for name in table for p in value_problems(name, table[name], spec, contract, place))
+    refuse([*values, *row_problems(table, row_count(table), spec, contract, place)])
 
 
-def _check_column(
-    name: str, column: Column, kind: ColumnType, contract: Contract, place: Callable[[int], str]
-) -> None:
-    if column.levels.dtype != dtype_of(kind):
-        raise InputError(f"column {name!r} is not of type {kind}")
-    required = levels_of(kind, contract)
-    if required is not None:
+def value_problems(
+    name: str, column: Column, spec: TableSpec, contract: Contract, place: Place
+) -> Iterator[str]:
+    kind = spec.columns[name]
+    if (required := levels_of(kind, contract)) is not None:
         allowed = set(required)
-        wrong = np.array([level not in allowed for level in column.levels.tolist()])
+        wrong = np.array([level not in allowed for level in column.levels.tolist()], dtype=bool)
         expected = f"one of {', '.join(map(str, required))}"
     elif kind == "text":
-        wrong, expected = column.levels == "", "text"
+        wrong, expected = (column.levels == "") & (name in spec.key), "text"
     else:
         low, high = range_of(kind)
         wrong = ((column.levels < low) | (column.levels > high)) & np.isfinite(column.levels)
         expected = f"a {kind}, from {low} to {high}"
     if wrong.any():
-        row = int(wrong[column.codes].argmax())
-        value = column.levels.item(column.codes[row])
-        raise InputError(f"{place(row)}, column {name!r}: {value!r} is not {expected}")
-    if required and (missing := sorted(map(str, set(required) - set(column.levels.tolist())))):
-        raise InputError(f"column {name!r} has no rows for {name} {', '.join(missing)}")
+        yield from some_rows(
+            wrong[column.codes],
+            lambda row: (
+                f"{place(row)}, column {name!r}: "
+                f"{column.levels.item(column.codes[row])!r} is not {expected}"
+            ),
+        )
 
 
-def _check_key(table: Table, key: tuple[str, ...], place: Callable[[int], str]) -> None:
+def row_problems(
+    table: Table, rows: int, spec: TableSpec, contract: Contract, place: Place
+) -> Iterator[str]:
+    """Rows that are missing or repeated, as far as the columns in `table` show."""
+    if spec.key and table.keys() >= set(spec.key):
+        yield from _duplicates(table, spec.key, place)
+    for name, column in table.items():
+        required = () if column.is_outcome else levels_of(spec.columns[name], contract) or ()
+        if required and (missing := set(required) - set(column.levels.tolist())):
+            yield f"column {name!r} has no rows for {name} {', '.join(sorted(map(str, missing)))}"
+        elif spec.columns[name] == "seed":
+            yield from _imbalance(name, column)
+    if spec.rows is not None and rows != spec.rows:
+        cause = "duplicated or extra" if rows > spec.rows else "missing"
+        yield f"it has {rows:,} rows and the contract froze {spec.rows:,}: rows are {cause}"
+
+
+def some_rows(wrong: NDArray[np.bool_], problem: Callable[[int], str]) -> Iterator[str]:
+    """The problem of the first few wrong rows, and the number of the rest."""
+    rows = np.flatnonzero(wrong)
+    for row in rows[:_ROWS_NAMED].tolist():
+        more = len(rows) - _ROWS_NAMED if row == rows[:_ROWS_NAMED][-1] else 0
+        yield problem(row) + (f" (and {more:,} more such rows)" if more > 0 else "")
+
+
+def _duplicates(table: Table, key: tuple[str, ...], place: Place) -> Iterator[str]:
     codes = group_codes([table[name] for name in key], row_count(table))
     _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    if len(firsts) < len(codes):
-        row = int((firsts[inverse] != np.arange(len(codes))).argmax())
-        shared = ", ".join(f"{name}={table[name].values[row]}" for name in key)
-        raise InputError(f"{place(row)} duplicates {place(int(firsts[inverse[row]]))}: {shared}")
+
+    def problem(row: int) -> str:
+        shared = ", ".join(f"{name}={table[name].levels[table[name].codes[row]]}" for name in key)
+        return f"{place(row)} duplicates {place(int(firsts[inverse[row]]))}: {shared}"
+
+    yield from some_rows(firsts[inverse] != np.arange(len(codes)), problem)
 
 
-def _check_balance(name: str, column: Column) -> None:
+def _imbalance(name: str, column: Column) -> Iterator[str]:
     counts = np.bincount(column.codes)
     few, many = counts.argmin(), counts.argmax()
     if counts[few] != counts[many]:
-        raise InputError(
+        yield (
             f"column {name!r}: seed {column.levels[few]} has {counts[few]:,} rows and seed "
             f"{column.levels[many]} has {counts[many]:,}, so rows are missing or duplicated"
         )

@@ -2,7 +2,8 @@
 
 A table is a safetensors file without metadata. Each column is two tensors: `levels/NAME`, its
 distinct values in rising order (text as the bytes of a JSON list), and `codes/NAME`, one index
-into them per row. Filters and exact conversion then work on the levels, not on the rows.
+into them per row. Filters and exact conversion then work on the levels, not on the rows. A column
+that was recorded as an outcome also has the empty tensor `outcome/NAME`.
 """
 
 import json
@@ -26,6 +27,8 @@ class Column:
     levels: NDArray[Any]
     """Distinct and sorted: int64, float64 (NaN last), bool, or objects that are strings."""
     codes: NDArray[np.intp]
+    is_outcome: bool = False
+    """Whether this text or factor was measured, so that a value without rows counts zero."""
 
     @classmethod
     def of(cls, values: NDArray[Any]) -> Self:
@@ -76,6 +79,8 @@ def to_bytes(table: Table) -> bytes:
             levels = np.frombuffer(json.dumps(levels.tolist()).encode(), dtype=np.uint8)
         tensors[f"levels/{name}"] = levels
         tensors[f"codes/{name}"] = column.codes.astype(np.min_scalar_type(len(column.levels)))
+        if column.is_outcome:
+            tensors[f"outcome/{name}"] = np.zeros(0, dtype=np.uint8)
     return save(tensors)
 
 
@@ -84,16 +89,21 @@ def from_bytes(data: bytes, what: str) -> Table:
         tensors = load(data)
         names = sorted(name.removeprefix("codes/") for name in tensors if name.startswith("codes/"))
         table = {
-            name: _column(tensors[f"levels/{name}"], tensors[f"codes/{name}"]) for name in names
+            name: _column(
+                tensors.pop(f"levels/{name}"),
+                tensors.pop(f"codes/{name}"),
+                is_outcome=tensors.pop(f"outcome/{name}", None) is not None,
+            )
+            for name in names
         }
-        if len(tensors) != 2 * len(names) or len({len(c.codes) for c in table.values()}) != 1:
+        if tensors or len({len(c.codes) for c in table.values()}) != 1:
             raise ValueError("its columns do not line up")
     except (SafetensorError, KeyError, ValueError, RecursionError) as error:
         raise EvidenceError(f"{what} is not a stored table: {error}") from error
     return table
 
 
-def _column(levels: NDArray[Any], codes: NDArray[Any]) -> Column:
+def _column(levels: NDArray[Any], codes: NDArray[Any], *, is_outcome: bool) -> Column:
     if levels.dtype == np.uint8:
         texts = json.loads(levels.tobytes())
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
@@ -113,4 +123,4 @@ def _column(levels: NDArray[Any], codes: NDArray[Any]) -> Column:
         or np.count_nonzero(np.bincount(rows)) < len(levels)
     ):
         raise ValueError("a column's codes do not match its levels")
-    return Column(levels, rows)
+    return Column(levels, rows, is_outcome)

@@ -1,7 +1,7 @@
 """Which rows an aggregate reads."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neuralese.impl.evidence.tables import Column, Table, row_count
 from neuralese.spec.contract import Contract, TableSpec
-from neuralese.spec.gates import Aggregate, Bounds, Filter, Relation
+from neuralese.spec.quantities import Aggregate, Bounds, Filter, Relation
 from neuralese.spec.terms import Scalar
 
 _OPERATORS: dict[Relation, Callable[[Any, Any], Any]] = {
@@ -60,6 +60,12 @@ def table_name(leaf: Aggregate, contract: Contract) -> str:
     return leaf.table or next(iter(contract.tables))
 
 
+def leaves_of(contract: Contract, table: str) -> Iterator[Aggregate]:
+    """Every aggregate that reads that table's rows."""
+    leaves = (leaf for gate in contract.gates for leaf in gate.leaves())
+    return (leaf for leaf in leaves if table_name(leaf, contract) == table)
+
+
 def listed(wanted: Filter) -> tuple[Scalar, ...]:
     """The single values that a filter names. A range names none."""
     if isinstance(wanted, Bounds):
@@ -82,8 +88,9 @@ def require_finite(name: str, column: Column, rows: NDArray[np.intp]) -> None:
 
 
 def select(leaf: Aggregate, table: Table, spec: TableSpec) -> Selection:
-    filters = {name: _matching_levels(table[name], wanted) for name, wanted in leaf.where.items()}
-    design = [name for name in filters if is_design(name, spec)]
+    filters = {name: matching_levels(table[name], wanted) for name, wanted in leaf.where.items()}
+    counted = [name for name in filters if leaf.count and table[name].is_outcome]
+    design = [name for name in filters if is_design(name, spec) and name not in counted]
     rows = every = np.arange(row_count(table))
     for name in design:
         require_finite(name, table[name], every)
@@ -103,7 +110,7 @@ def select(leaf: Aggregate, table: Table, spec: TableSpec) -> Selection:
     return Selection(rows, kept)
 
 
-def _matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
+def matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
     if isinstance(wanted, Bounds):
         return _levels_within(column, wanted)
     hits = np.zeros(len(column.levels), dtype=bool)

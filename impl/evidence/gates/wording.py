@@ -1,12 +1,29 @@
 """A gate's check, and exact values, in words."""
 
 import decimal
+from typing import assert_never
 
 from flint import fmpq
 
-from neuralese.spec.gates import Aggregate, Bounds, Combination, Comparison, Filter, Pair
+from neuralese.spec.gates import Combination, Comparison
+from neuralese.spec.quantities import (
+    Aggregate,
+    Bounds,
+    ConfidenceBound,
+    Constant,
+    Filter,
+    Operation,
+    Pair,
+    Quantity,
+)
 
 _SIGNS = {"equals": "=", "at_least": "≥", "above": ">", "at_most": "≤", "below": "<"}
+_OPERATORS: dict[Operation, str] = {
+    "difference": " − ",
+    "ratio": " ÷ ",
+    "sum": " + ",
+    "product": " × ",
+}
 
 
 def number(value: fmpq, bounds: Bounds | None = None) -> str:
@@ -26,11 +43,38 @@ def limits(bounds: Bounds) -> str:
     return " and ".join(f"{_SIGNS[relation]} {limit}" for relation, limit in bounds.limits.items())
 
 
-def quantity(value: Aggregate | Pair) -> str:
-    if isinstance(value, Pair):
-        return (" ÷ " if value.ratio else " − ").join(f"({quantity(side)})" for side in value.sides)
-    operand = value.operand if isinstance(value.operand, str) else f"({quantity(value.operand)})"
-    words = [f"{value.q} quantile" if value.quantile else value.reduction, "of", operand]
+def quantity(value: Quantity) -> str:
+    match value:
+        case Aggregate():
+            return _aggregate(value)
+        case Pair():
+            formula = _OPERATORS[value.operation].join(map(_part, value.parts))
+            return f"{formula}, unpaired" if value.unpaired else formula
+        case Constant():
+            return str(value.constant)
+        case ConfidenceBound():
+            side = "lower" if value.lower_bound else "upper"
+            percent = (decimal.Decimal(value.confidence) * 100).normalize()
+            units = ", ".join(value.units)
+            return f"{percent:f}% {side} bound on {_part(value.value)} over draws of {units}"
+        case _:
+            assert_never(value)
+
+
+def _part(value: Quantity) -> str:
+    return quantity(value) if isinstance(value, Constant) else f"({quantity(value)})"
+
+
+def _aggregate(value: Aggregate) -> str:
+    operand = value.operand if isinstance(value.operand, str) else _part(value.operand)
+    name = f"pass@{value.k}" if value.k else value.reduction
+    words = [name if value.q is None else f"{value.q} {name}", "of", operand]
+    if value.truth:
+        words += ["against", value.truth]
+    if value.positive is not None:
+        words += ["for the class", str(value.positive)]
+    if value.per:
+        words += ["per", ", ".join(value.per)]
     if value.table:
         words += ["in", value.table]
     if value.where:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from neuralese.impl.evidence.shape import dtype_of
+from neuralese.impl.evidence.shape import Place, dtype_of, some_rows
 from neuralese.impl.evidence.tables import Column
 from neuralese.spec.contract import ColumnType
 
@@ -13,52 +13,66 @@ _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True) | 
     ("false", "f", "no", "n", "0", "0.0", "0,0"), False
 )
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_NOT_A_NUMBER = ["", "NA", "<NA>"]
+"""How pandas and R write NaN."""
 
 
-class CellError(Exception):
-    """The cell at `row` cannot be read."""
+class Cells:
+    """One column's cells, and what is wrong with them."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(problem)
-        self.row = row
+    def __init__(self, cells: pl.Series, place: Place) -> None:
+        self.place = place
+        self.problems: list[str] = []
+        self.good = np.ones(len(cells), dtype=bool)
+        self.cells = cells.str.strip_chars().fill_null("")
+        self._refuse(cells.is_null(), "the cell is missing", quote=False)
 
+    def parse(self, kind: ColumnType, spellings: Sequence[str], *, may_be_empty: bool) -> Column:
+        """The good cells. `spellings` are the texts that the contract uses for this column."""
+        cells, family = self.cells, dtype_of(kind).kind
+        if not may_be_empty:
+            self._refuse(cells == "", "the cell is empty", quote=False)
+        match family:
+            case "O":
+                respelt = _respell(cells, spellings)
+                if kind == "text" and respelt.n_unique() < cells.n_unique():
+                    self._refuse(respelt != cells, "differs from another value in case alone")
+                cells = respelt.filter(self.good)
+                levels = np.array(cells.unique().sort().to_list(), dtype=object)
+                return Column(levels, cells.rank("dense").to_numpy().astype(np.intp) - 1)
+            case "b":
+                values = cells.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
+                expected = "true or false, 1 or 0"
+            case "i":
+                self._refuse(cells.str.contains(_THOUSANDS), "may have a thousands separator")
+                values = cells.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
+                expected = "a whole number"
+            case "f":
+                values, expected = self._numbers(kind), "a number"
+            case _:
+                raise AssertionError(family)
+        self._refuse(values.is_null(), f"is not {expected}")
+        return Column.of(values.filter(self.good).to_numpy())
 
-def parse(cells: pl.Series, kind: ColumnType, spellings: Sequence[str]) -> Column:
-    """`spellings` are the texts that the contract uses for this column."""
-    cells = cells.str.strip_chars().fill_null("")
-    if (empty := cells == "").any():
-        raise CellError(int(empty.arg_true()[0]), "the cell is empty")
-    match dtype_of(kind).kind:
-        case "O":
-            respelt = _respell(cells, spellings)
-            if kind == "text" and respelt.n_unique() < cells.n_unique():
-                _refuse_any(respelt != cells, cells, "differs from another value in case alone")
-            cells = respelt
-            levels = np.array(cells.unique().sort().to_list(), dtype=object)
-            return Column(levels, cells.rank("dense").to_numpy().astype(np.intp) - 1)
-        case "b":
-            values = cells.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
-            expected = "true or false, 1 or 0"
-        case "i":
-            _refuse_any(cells.str.contains(_THOUSANDS), cells, "may have a thousands separator")
-            values = cells.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
-            expected = "a whole number"
-        case _:
-            values, expected = _numbers(cells, kind), "a number"
-    _refuse_any(values.is_null(), cells, f"is not {expected}")
-    return Column.of(values.to_numpy())
+    def _numbers(self, kind: ColumnType) -> pl.Series:
+        cells = self.cells
+        commas = cells.str.contains(",", literal=True)
+        if commas.any():
+            self._refuse(cells.str.contains(".", literal=True), "has a point, among decimal commas")
+            if kind != "fraction" and cells.filter(commas).str.contains(_THOUSANDS).all():
+                self._refuse(commas, "may have a decimal comma or a thousands separator")
+        text = cells.str.replace_many([",", "−"], [".", "-"]).str.replace(r"\s*%$", "e-2")
+        return text.replace(_NOT_A_NUMBER, "NaN").cast(pl.Float64, strict=False)
 
+    def _refuse(self, wrong: pl.Series, problem: str, *, quote: bool = True) -> None:
+        def worded(row: int) -> str:
+            cell = f"{self.cells[row][:60]!r} " if quote else ""
+            return f"{self.place(row)}: {cell}{problem}"
 
-def _numbers(cells: pl.Series, kind: ColumnType) -> pl.Series:
-    commas = cells.str.contains(",", literal=True)
-    if commas.any():
-        _refuse_any(
-            cells.str.contains(".", literal=True), cells, "has a point, among decimal commas"
-        )
-        if kind != "fraction" and cells.filter(commas).str.contains(_THOUSANDS).all():
-            _refuse_any(commas, cells, "may have a decimal comma or a thousands separator")
-    text = cells.str.replace_many([",", "−"], [".", "-"]).str.replace(r"\s*%$", "e-2")
-    return text.cast(pl.Float64, strict=False)
+        if wrong.any():
+            rows = wrong.to_numpy() & self.good
+            self.problems += some_rows(rows, worded)
+            self.good &= ~rows
 
 
 def _respell(cells: pl.Series, spellings: Sequence[str]) -> pl.Series:
@@ -70,9 +84,3 @@ def _respell(cells: pl.Series, spellings: Sequence[str]) -> pl.Series:
     if not known:
         return cells
     return cells.str.to_lowercase().replace_strict(known, default=cells, return_dtype=pl.String)
-
-
-def _refuse_any(wrong: pl.Series, cells: pl.Series, problem: str) -> None:
-    if wrong.any():
-        row = int(wrong.arg_true()[0])
-        raise CellError(row, f"{cells[row][:60]!r} {problem}")

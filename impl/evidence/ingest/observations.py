@@ -1,105 +1,139 @@
 """A study's observations, from whatever holds them to tables of the frozen shape."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from neuralese.impl.evidence.design.outcomes import grouping_columns, outcome_columns
+from neuralese.impl.evidence.design.pairing import pairing_problems
+from neuralese.impl.evidence.design.seeds import copy_problems
 from neuralese.impl.evidence.gates.references import unknown
-from neuralese.impl.evidence.gates.selection import listed, table_name
-from neuralese.impl.evidence.ingest.cells import CellError, parse
-from neuralese.impl.evidence.ingest.readers import Sheet, read
-from neuralese.impl.evidence.shape import check_shape
-from neuralese.impl.evidence.tables import Table
-from neuralese.spec.contract import Contract, TableSpec
-from neuralese.spec.errors import InputError
+from neuralese.impl.evidence.gates.selection import leaves_of, listed
+from neuralese.impl.evidence.ingest.cells import Cells
+from neuralese.impl.evidence.ingest.parts import Labels, labelled, parts_of
+from neuralese.impl.evidence.ingest.readers import read
+from neuralese.impl.evidence.ingest.sheets import Sheet
+from neuralese.impl.evidence.problems import refuse
+from neuralese.impl.evidence.shape import Place, dtype_of, row_problems, value_problems
+from neuralese.impl.evidence.tables import Column, Table
+from neuralese.spec.contract import Contract
+from neuralese.spec.errors import InputError, TooLargeError
 from neuralese.spec.terms import Stage
 
 
 def ingest(contract: Contract, observations: Mapping[str, Any], stage: Stage) -> dict[str, Table]:
-    """Every table of that stage, checked against the contract.
+    """Every table of that stage, checked against the contract. One error lists all the problems.
 
     A table's data is a file, a list of files, a data frame, a mapping of columns, rows that are
-    mappings or results, or a mapping from each seed to one of these without its seed column.
+    mappings or results, or a mapping from each seed or level to one of these.
     """
     specs = contract.tables_at(stage)
-    for name in observations:
-        if name not in specs:
-            raise unknown(f"{stage} table", name, specs)
+    refuse(unknown(f"{stage} table", name, specs) for name in observations if name not in specs)
+    tables: dict[str, Table] = {}
+    problems = []
     if missing := [name for name in specs if name not in observations]:
-        raise InputError(f"no observations were given for the table {', '.join(missing)}")
-    return {name: _ingest(contract, name, observations[name]) for name in specs}
+        problems.append(f"no observations were given for the table {', '.join(missing)}")
+    for name in filter(observations.__contains__, specs):
+        found: list[str] = []
+        table = _ingest(contract, name, observations[name], found.append)
+        problems += (f"table {name}: {line}" for problem in found for line in problem.split("\n"))
+        if not found:
+            tables[name] = table
+    refuse([*problems, *copy_problems(contract, tables), *pairing_problems(contract, tables)])
+    return tables
 
 
-def _ingest(contract: Contract, name: str, data: Any) -> Table:
+def _ingest(contract: Contract, name: str, data: Any, report: Callable[[str], None]) -> Table:
     spec = contract.tables[name]
-    sheets = _sheets(data, spec, name)
-    cells = pl.concat([sheet.cells.select(list(spec.columns)) for sheet in sheets])
+    sheets, whole = _sheets(contract, name, data, report)
+    if not sheets:
+        return {}
     ends = np.cumsum([len(sheet.rows) for sheet in sheets])
 
     def place(row: int) -> str:
         index = int(np.searchsorted(ends, row, side="right"))
         return f"{sheets[index].name}, row {sheets[index].rows[row - ends[index]]}"
 
-    if cells.is_empty():
-        raise InputError(f"table {name}: {sheets[0].name} has no rows")
-    table = {}
-    for column, kind in spec.columns.items():
-        try:
-            table[column] = parse(cells[column], kind, _spellings(contract, name, column))
-        except CellError as error:
-            raise InputError(
-                f"table {name}: {place(error.row)}, column {column!r}: {error}"
-            ) from None
-    try:
-        check_shape(table, spec, contract, place)
-    except InputError as error:
-        raise InputError(f"table {name}: {error}") from None
+    table: dict[str, Column] = {}
+    for column in spec.columns:
+        if all(column in sheet.cells.columns for sheet in sheets):
+            cells = pl.concat(sheet.cells[column] for sheet in sheets)
+            parsed, problems = _column(contract, name, column, cells, place)
+            for problem in problems:
+                report(problem)
+            if len(parsed.codes) == len(cells):
+                table[column] = parsed
+    for column in outcome_columns(contract, name, table):
+        table[column] = replace(table[column], is_outcome=True)
+    for problem in row_problems(table, int(ends[-1]), spec, contract, place) if whole else ():
+        report(problem)
     return table
 
 
-def _sheets(data: Any, spec: TableSpec, name: str) -> list[Sheet]:
-    columns = dict.fromkeys(spec.columns, True)
-    if not (
-        isinstance(data, Mapping) and data and all(isinstance(k, int | np.integer) for k in data)
-    ):
-        return [read(part, columns) for part in _parts(data)]
-    seeds = [column for column, kind in spec.columns.items() if kind == "seed"]
-    if len(seeds) != 1:
-        raise InputError(f"table {name} was given seed by seed, so it needs one seed column")
-    columns[seeds[0]] = False
-    return [
-        _for_seed(read(part, columns), seeds[0], int(seed))
-        for seed, parts in data.items()
-        for part in _parts(parts)
-    ]
+def _column(
+    contract: Contract, table: str, name: str, texts: pl.Series, place: Place
+) -> tuple[Column, list[str]]:
+    """The cells that can be read, and every problem with the column."""
+    spec, kind = contract.tables[table], contract.tables[table].columns[name]
+    cells = Cells(texts, lambda row: f"{place(row)}, column {name!r}")
+    names_cases = name in spec.key or name in grouping_columns(contract, table)
+    may_be_empty = not names_cases and (kind == "text" or dtype_of(kind).kind == "f")
+    column = cells.parse(kind, _spellings(contract, table, name), may_be_empty=may_be_empty)
+    good = np.flatnonzero(cells.good)
+    wrong = value_problems(name, column, spec, contract, lambda row: place(int(good[row])))
+    return column, [*cells.problems, *wrong]
 
 
-def _for_seed(sheet: Sheet, column: str, seed: int) -> Sheet:
-    """Fill in the seed column. A sheet that has one already must agree."""
-    if column in sheet.cells.columns:
-        said = sheet.cells[column]
-        other = said.str.strip_chars().cast(pl.Float64, strict=False).ne_missing(seed).arg_true()
-        if len(other):
-            raise InputError(
-                f"{sheet.name}, row {sheet.rows[other[0]]}, column {column!r}: "
-                f"it was given for seed {seed}, but says {said[other[0]]!r}"
-            )
-    cells = sheet.cells.with_columns(pl.lit(str(seed)).alias(column))
-    return Sheet(f"{sheet.name} (seed {seed})", cells, sheet.rows)
+def _sheets(
+    contract: Contract, name: str, data: Any, report: Callable[[str], None]
+) -> tuple[list[Sheet], bool]:
+    """The parts that can be read, and whether those are all."""
+    spec = contract.tables[name]
+    paths = {column: column for column in spec.columns} | (spec.paths or {})
+    try:
+        parts = list(parts_of(data, spec, contract))
+    except InputError as error:
+        report(str(error))
+        return [], False
+    sheets = []
+    for problem in _files_given_twice(parts):
+        report(problem)
+    for part, labels in parts:
+        try:
+            sheets.append(sheet := labelled(read(part, paths), labels))
+        except TooLargeError:
+            raise
+        except InputError as error:
+            report(str(error))
+            continue
+        if lacking := [repr(paths[c]) for c in paths if c not in sheet.cells.columns]:
+            seen = ", ".join(repr(cell)[:40] for cell in sheet.header[:30])
+            report(f"{sheet.name} has no column {' or '.join(lacking)}; it has {seen or 'none'}")
+    if sheets and not any(len(sheet.rows) for sheet in sheets):
+        report(f"{sheets[0].name} has no rows")
+        return [], False
+    return sheets, len(sheets) == len(parts)
 
 
-def _parts(data: Any) -> list[Any]:
-    several = isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
-    return list(data) if several else [data]
+def _files_given_twice(parts: list[tuple[Any, Labels]]) -> Iterator[str]:
+    given: dict[str, Labels] = {}
+    for part, labels in parts:
+        if isinstance(part, str | os.PathLike):
+            first = given.setdefault(os.path.realpath(part), labels)
+            if differing := [c for c in labels if first.get(c, labels[c]) != labels[c]]:
+                values = f"{first[differing[0]]} and {labels[differing[0]]}"
+                yield f"{os.fspath(part)} is given for both {differing[0]} {values}"
 
 
 def _spellings(contract: Contract, table: str, column: str) -> list[str]:
     kind = contract.tables[table].columns[column]
     if isinstance(kind, tuple):
         return [str(level) for level in kind]
-    leaves = (leaf for gate in contract.gates for leaf in gate.leaves())
-    filters = (leaf.where.get(column, ()) for leaf in leaves if table_name(leaf, contract) == table)
-    return [str(value) for wanted in filters for value in listed(wanted)]
+    leaves = list(leaves_of(contract, table))
+    classes = (leaf.positive for leaf in leaves if column in (leaf.truth, leaf.operand))
+    filters = (value for leaf in leaves for value in listed(leaf.where.get(column, ())))
+    return [str(value) for value in (*filters, *classes) if value is not None]

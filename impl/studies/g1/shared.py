@@ -16,6 +16,7 @@ from neuralese.impl.studies.g1.lm.backbone import Backbone
 from neuralese.impl.studies.g1.lm.queries import Queries
 from neuralese.impl.studies.g1.lm.sources import Source
 from neuralese.impl.studies.g1.lm.task import (
+    LABELS,
     QUERIES,
     TRAINED_DEPTHS,
     VALIDATION_POOL,
@@ -50,7 +51,7 @@ class Exam:
 
     @classmethod
     def of(cls, backbone: Backbone, workspace: Workspace, problems: Problems) -> Self:
-        queries = Queries.of(backbone, problems.code, workspace.wording)
+        queries = Queries.of(backbone, problems.code)
         return cls(problems, workspace.present(backbone, problems), queries)
 
     def predictions(self, injections: Tensor) -> Indices:
@@ -95,9 +96,9 @@ def train_seeds(run: Run[Any]) -> dict[str, bytes]:
 
 def restore_seeds(run: Run[Any]) -> tuple[Backbone, dict[int, Workspace]]:
     """The backbone, and the stored workspace of each seed."""
-    stored = checkpoints(run)
-    backbone = stored[run.seeds[0]].backbone(run.device)
-    return backbone, {seed: found.workspace(backbone) for seed, found in stored.items()}
+    checkpoints = _checkpoints(run)
+    backbone = checkpoints[run.seeds[0]].backbone(run.device)
+    return backbone, {seed: found.workspace(backbone) for seed, found in checkpoints.items()}
 
 
 def calibrate(run: Run[Any]) -> Tables:
@@ -109,7 +110,7 @@ def calibrate(run: Run[Any]) -> Tables:
     return {
         "training": [
             {"seed": seed} | training_row(found, digest) | _wiring(exam, workspaces[seed])
-            for seed, found in checkpoints(run).items()
+            for seed, found in _checkpoints(run).items()
         ]
     }
 
@@ -131,7 +132,7 @@ def _wiring(exam: Exam, workspace: Workspace) -> Row:
     injections = workspace.injection(states)
     return {
         "blocks": len(backbone.blocks),
-        "label_tokens": max(map(len, backbone.tokens(workspace.wording.labels))),
+        "label_tokens": max(map(len, backbone.tokens(LABELS))),
         "boundary_breaks": exam.queries.boundary_breaks(),
         "least_state": float(torch.linalg.vector_norm(states, dim=1).min()),
         "cache_error": exam.queries.cache_error(injections[0]),
@@ -139,7 +140,7 @@ def _wiring(exam: Exam, workspace: Workspace) -> Row:
     }
 
 
-def checkpoints(run: Run[Any]) -> dict[int, TrainedWorkspace]:
+def _checkpoints(run: Run[Any]) -> dict[int, TrainedWorkspace]:
     return {
         seed: TrainedWorkspace.from_bytes(run.weights[f"workspace.{seed}"]) for seed in run.seeds
     }

@@ -50,23 +50,21 @@ def table_files(*files: str) -> Any:
     """Observations as the command line names them.
 
     Args:
-        files: FILE, TABLE=FILE, or TABLE@SEED=FILE for a file without a seed column.
+        files: FILE, TABLE=FILE, or TABLE@LABEL=FILE for the rows of one seed or arm, as in
+            items@7=a.csv, items@full@7=a.csv or items@mode:full=a.csv.
     """
-    parts = [re.fullmatch(r"([\w.-]+)(?:@(-?\d+))?=(.+)", file) for file in files]
+    parts = [re.fullmatch(r"([\w.-]+)((?:@[^@=]+)*)=(.+)", file) for file in files]
     if not files:
         raise InputError("name the files that hold the observations")
     if all(part is None or Path(part[0]).exists() for part in parts):
         return list(files)
-    tables: dict[str, dict[int | None, list[str]]] = {}
+    tables: dict[str, dict[tuple[str, ...], list[str]]] = {}
     for file, part in zip(files, parts, strict=True):
         if part is None:
             raise InputError(f"say which table {file} holds, as TABLE={file}")
-        table, seed, path = part.groups()
-        seeds = tables.setdefault(table, {})
-        seeds.setdefault(None if seed is None else int(seed), []).append(path)
-        if None in seeds and len(seeds) > 1:
-            raise InputError(f"give a seed with every file of table {table}, or with none")
-    return {table: seeds.get(None, seeds) for table, seeds in tables.items()}
+        table, labels, path = part.groups()
+        tables.setdefault(table, {}).setdefault(tuple(labels.split("@")[1:]), []).append(path)
+    return tables
 
 
 NO_FILES: Mapping[str, Content] = {}

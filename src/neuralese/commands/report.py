@@ -55,7 +55,10 @@ def report(
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(page, encoding="utf-8")
     return Report(
-        out=str(target), format="markdown" if markdown else "html", disagreements=disagreements
+        out=str(target),
+        format="markdown" if markdown else "html",
+        disagreements=disagreements,
+        shallow=isinstance(view, LedgerView) and view.verified.shallow,
     )
 
 

@@ -154,7 +154,7 @@ def test_results_of_certify_become_rows(project):
     neuralese.freeze(Contract.model_validate_json(json.dumps(fields | {"tables": tables})))
     neuralese.spend("s")
     broken = {"proved_depth": 30, "entry_errors": 0, "witness": {"start": 0, "word": ["a"] * 48}}
-    proved = {"proved_depth": "all", "entry_errors": 0, "witness": None}
+    proved = {"kind": "repair", "proved_depth": "all"}
     files = {1: saved(json.dumps(broken), "1.json"), 2: saved(json.dumps(proved), "2.json")}
     assert neuralese.record("s", files).gates[0].outcome == "pass"
     table = project.ledger.study("s").tables["proofs"]

@@ -13,7 +13,7 @@ from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, stops_study
 from neuralese.spec.contract import Amendment
 from neuralese.spec.errors import InputError
-from neuralese.spec.gates import Bounds
+from neuralese.spec.quantities import Bounds
 from tests.impl.evidence.test_gates import (
     COLUMNS,
     FAILS,
