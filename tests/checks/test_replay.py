@@ -290,6 +290,16 @@ def test_two_branches_that_spend_one_bank_are_void(project, cli, second):
     assert "nothing to acknowledge" in cli("acknowledge", "Again.").err
 
 
+def test_two_branches_that_spend_one_bank_in_two_orders_clash(project, cli):
+    for study, lines in {"left": "a\nb\n", "right": "b\na\n"}.items():
+        contract = project.draft(study)
+        (project.root / contract.bank).write_text(lines)
+        neuralese.freeze(contract)
+        neuralese.calibrate(study, [{"accuracy": 1}])
+    merge(project, "left", "right")
+    refused(cli, "was spent twice on branches that were merged")
+
+
 def merge(project, ours, theirs):
     project.commit()
     project.git("switch", "-c", "other")

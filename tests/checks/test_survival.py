@@ -99,6 +99,13 @@ def test_a_hook_in_a_linked_worktree(failed, monkeypatch):
     lost()
 
 
+def test_a_hook_does_not_lend_its_head_to_another_work_tree(failed, monkeypatch):
+    failed.git("worktree", "add", "linked", "HEAD^")
+    monkeypatch.setenv("GIT_DIR", str(failed.root / ".git/worktrees/linked"))
+    failed.entry("result")[0].unlink()
+    lost()
+
+
 def test_a_repository_named_by_the_environment(failed, monkeypatch):
     failed.entry("result")[0].unlink()
     monkeypatch.setenv("GIT_DIR", str((failed.root / ".git").rename(failed.root / "store")))
