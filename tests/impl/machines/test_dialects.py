@@ -54,7 +54,7 @@ def shown(machine, word):
         ("p q ,  q p /", ", /"),
         ("p q GET/a  q p GET/a", "GET/a"),
         ("p q ε  q p ε", "ε"),
-        ("p q 1  q p *  q p +", "* + 1"),
+        ("p q 1  q p *  q p +", "1 * +"),
         (r"p q \rho  q p a\l", r"\rho a"),
     ],
 )
