@@ -52,9 +52,9 @@ class Beam:
             states = stepper.take(states, parents)
             batch = target.step(states, task_states[parents], letters, len(history) + 1)
             states, task_states, logits, size, margins = batch
-            if margins[worst := int(margins.argmin())] <= 0:
+            if margins[worst := int(margins.argmin())] <= target.alarm:
                 row, word = _word([*history, (letters, parents)], worst)
-                if target.confirm(row, word, "beam"):
+                if target.offer(row, word, margins[worst], "beam"):
                     return
             if grid:
                 order = np.argsort(margins, kind="stable")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuralese.impl.attacks.beam import Beam
+from neuralese.impl.attacks.editing import Editing
 from neuralese.impl.attacks.long_words import LongWords
 from neuralese.impl.attacks.novelty import Novelty
 from neuralese.impl.attacks.powers import Powers
@@ -17,6 +18,7 @@ from neuralese.impl.models.subject import Subject
 from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.errors import InputError
 
+CROSS_CHECKED = 1024
 PATIENCE = 0.25
 """The share of a budget spent looking for a shorter witness, since the last one."""
 
@@ -34,7 +36,6 @@ class Campaign:
 
     def __init__(self, target: Target) -> None:
         self.target, self.novelty = target, Novelty()
-        self.notes: list[str] = []
         self._turns = [
             _Turn(Squaring(), 4),
             _Turn(self.novelty, 4),
@@ -64,12 +65,29 @@ class Campaign:
                 turn.spent += budget.meter.spent - before
                 self._idle += budget.meter.spent - before
 
+    def cross_check(self) -> None:
+        """Run the worst words on the user's own code, and on the forward pass that they deploy.
+
+        A forward pass that differs from stepping is an `InputError`.
+        """
+        target, deployed = self.target, self.target.subject.deployed
+        words = [(row, word[:CROSS_CHECKED]) for row, word in target.suspects]
+        if not target.exact and target.best is None:
+            for row, word in words:
+                target.confirm(row, word, "long words")
+        words += [(target.best.row, target.best.word[:CROSS_CHECKED])] if target.best else []
+        for row, word in words:
+            if deployed and row == 0:
+                deployed.compare(word[None])
+
     def _hopeful(self) -> bool:
         if self.target.best is not self._witness:
             self._witness, self._idle = self.target.best, 0.0
-            shrinking = any(isinstance(turn.attack, Shrinking) for turn in self._turns)
-            if not shrinking and Shrinking().applies(self.target):
-                self._turns.append(_Turn(Shrinking(), 4))
+            running = {type(turn.attack) for turn in self._turns}
+            now = min((turn.spent / turn.weight for turn in self._turns), default=0)
+            for follower, weight in ((Shrinking(), 8), (Editing(), 4)):
+                if type(follower) not in running and follower.applies(self.target):
+                    self._turns.append(_Turn(follower, weight, now * weight))
         return bool(self._turns) and (self._witness is None or self._idle < self._patience)
 
     def _advance(self, turn: _Turn) -> None:
@@ -83,7 +101,9 @@ class Campaign:
             self._turns.remove(turn)
             self.target.reach = max(1, min(self.target.reach, self.target.depth - 1))
             self.target.longest = min(self.target.longest, self.target.reach)
-            self.notes[:] = [f"The attacks stopped at length {self.target.reach:,}: {error}"]
+            self.target.notes["refusal"] = (
+                f"The attacks stopped at length {self.target.reach:,}: {error}"
+            )
 
 
 def attack(
@@ -92,4 +112,5 @@ def attack(
     """The shortest failing word that the attacks find, of at most `longest` letters."""
     campaign = Campaign(Target(subject, budget, longest, seed))
     campaign.run(budget)
+    campaign.cross_check()
     return campaign.target.best

@@ -80,8 +80,7 @@ def _edited(
     target.budget.spend(4e-5 * width + 5e-9 * words.size)
     states, task_states = target.starts(rows)
     for place, letters in enumerate(words):
-        if not target.steady and (kept := target.width(width, states)) < len(task_states):
-            states, task_states = target.stepper.take(states, slice(kept)), task_states[:kept]
+        states, task_states = target.thinned(states, task_states)
         chosen = inside(target, task_states, letters[: len(task_states)])
         states, task_states, _, _, margins = target.step(states, task_states, chosen, place + 1)
         for column in np.flatnonzero(margins <= 0).tolist():

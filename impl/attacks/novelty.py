@@ -101,6 +101,9 @@ class Archive:
             wrong = np.flatnonzero(batch.margins <= 0)
             for row in wrong[np.argsort(lengths[wrong])][: None if every else 1].tolist():
                 failed(*self._word(len(self.rounds) - 1, row, taken))
+            if 0 < (least := batch.margins.min()) <= target.alarm:
+                worst = self._word(len(self.rounds) - 1, int(batch.margins.argmin()), taken)
+                target.offer(*worst, least, "novelty")
             task_states[wrong] = UNDEFINED
             slots = self.grid.slots(batch)
             new = np.flatnonzero((lengths < self.shortest[slots]) & (task_states != UNDEFINED))

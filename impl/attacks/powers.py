@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuralese.impl.attacks.rolling import roll, short_loops
+from neuralese.impl.attacks.rolling import Roll, short_loops
 from neuralese.impl.attacks.target import Target
 from neuralese.impl.machines.machine import Indices
 
@@ -26,4 +26,4 @@ class Powers:
         def repeated(place: int, task_states: Indices) -> Indices:
             return np.asarray(padded[index, place % lengths][: len(task_states)])
 
-        yield from roll(target, np.tile(rows, len(words)), repeated, "powers")
+        yield from Roll(target, np.tile(rows, len(words)), "powers").along(repeated)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuralese.impl.attacks.rolling import inside, roll
+from neuralese.impl.attacks.rolling import Roll, inside
 from neuralese.impl.attacks.target import Target
 from neuralese.impl.machines.machine import Indices
 
@@ -23,4 +23,4 @@ class RandomWords:
             return inside(target, task_states, letters)
 
         rows = np.arange(target.width(self.width)) % len(target.machine.starts)
-        yield from roll(target, rows, draw, "random words")
+        yield from Roll(target, rows, "random words").along(draw)

@@ -1,6 +1,6 @@
 """Running many chosen words side by side."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from itertools import chain, count, islice, product
 
 import numpy as np
@@ -15,30 +15,37 @@ Letters = Callable[[int, Indices], Indices]
 """The letters of the first rows, given the position and those rows' task states."""
 
 
-def roll(
-    target: Target, rows: Indices, letters: Letters, attack: str, longest: int = HISTORY
-) -> Generator[None, None, bool]:
-    """Follow words from these starts until one is confirmed to fail.
+class Roll:
+    """Words from these starts, followed until one is confirmed to fail."""
 
-    If the states grow, as a cache does, the last rows are dropped to make room.
-    """
-    states, task_states = target.starts(rows)
-    longest, small = min(longest, HISTORY // len(rows)), np.min_scalar_type(target.machine.letters)
-    history = np.empty((min(longest, target.longest), len(rows)), small)
-    for place in range(longest):
-        if place >= target.longest or task_states.max() == UNDEFINED:
-            break
-        if not target.steady and (kept := target.width(len(rows), states)) < len(task_states):
-            states, task_states = target.stepper.take(states, slice(kept)), task_states[:kept]
-        history[place, : len(task_states)] = chosen = letters(place, task_states)
-        states, task_states, _, _, margins = target.step(states, task_states, chosen, place + 1)
-        if margins[worst := margins.argmin()] <= 0:
-            word = history[: place + 1, worst].astype(np.int64)
-            if target.confirm(int(rows[worst]), word, attack):
-                return True
-            task_states[worst] = UNDEFINED  # only the fast form fails on it
-        yield
-    return False
+    def __init__(self, target: Target, rows: Indices, attack: str) -> None:
+        self.target, self.rows, self.attack = target, rows, attack
+        self.least = np.full(len(rows), np.inf)
+        """Each word's least margin."""
+
+    def through(self, words: Indices) -> Iterator[None]:
+        return self.along(lambda place, states: words[: len(states), place], words.shape[1])
+
+    def along(self, letters: Letters, longest: int = HISTORY) -> Iterator[None]:
+        """If the states grow, as a cache does, the last rows are dropped to make room."""
+        target, rows = self.target, self.rows
+        states, task_states = target.starts(rows)
+        longest = min(longest, HISTORY // len(rows), target.longest)
+        history = np.empty((longest, len(rows)), np.min_scalar_type(target.machine.letters))
+        for place in range(longest):
+            if place >= target.longest or task_states.max() == UNDEFINED:
+                break
+            states, task_states = target.thinned(states, task_states)
+            history[place, : len(task_states)] = chosen = letters(place, task_states)
+            states, task_states, _, _, margins = target.step(states, task_states, chosen, place + 1)
+            np.minimum(self.least[: len(margins)], margins, out=self.least[: len(margins)])
+            if margins[worst := margins.argmin()] <= target.alarm:
+                word = history[: place + 1, worst].astype(np.int64)
+                if target.offer(int(rows[worst]), word, margins[worst], self.attack):
+                    break
+                if margins[worst] <= 0:  # only the fast form fails on it
+                    task_states[worst] = UNDEFINED
+            yield
 
 
 def inside(target: Target, task_states: Indices, letters: Indices) -> Indices:

@@ -1,10 +1,10 @@
 """Cutting pieces out of the witness, for as long as some remainder still fails."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from neuralese.impl.attacks.rolling import HISTORY, roll
+from neuralese.impl.attacks.rolling import HISTORY, Roll
 from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.machines.machine import Indices
 
@@ -22,7 +22,7 @@ class Shrinking:
             yield from _cut(target, tried)
 
 
-def _cut(target: Target, found: Break) -> Generator[None, None, bool]:
+def _cut(target: Target, found: Break) -> Iterator[None]:
     """Try pieces of all sizes. Half are stretched until they are loops of the task."""
     word, cuts = found.word, target.width(CUTS)
     visited = [int(target.machine.starts[found.row])]
@@ -39,4 +39,4 @@ def _cut(target: Target, found: Break) -> Generator[None, None, bool]:
         letters = word[(place + sizes * (place >= firsts)) % len(word)]
         return np.asarray(letters[: len(task_states)])
 
-    return roll(target, np.full(cuts, found.row), remainder, "shrinking")
+    return Roll(target, np.full(cuts, found.row), "shrinking").along(remainder)

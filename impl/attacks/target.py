@@ -1,5 +1,6 @@
 """What the attacks share: the model, the shortest witness so far, and its confirmation."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.runtime.costs import Costs
 from neuralese.impl.runtime.decisions import margins
 from neuralese.impl.runtime.replay import Decision, Replayer
+from neuralese.impl.runtime.sequences import Sequences
 from neuralese.impl.runtime.stepper import States, fastest_stepper
 
 LONGEST = 2**21
@@ -22,6 +24,7 @@ BATCH_BYTES = 2**24
 STEP_WORK = 0.01
 """No batch costs more, so that a slow model is still followed to some depth."""
 
+SUSPECTS = 3
 GRACE = 0.3
 """Seconds past the cap in which a failure that is already predicted may be confirmed."""
 
@@ -47,7 +50,7 @@ class Batch(NamedTuple):
 
 
 class Attack(Protocol):
-    """A search that hands its failing words to `Target.confirm`."""
+    """A search that hands its worst words to `Target.offer`."""
 
     def applies(self, target: "Target") -> bool:
         """Whether it can run on this model and task."""
@@ -67,7 +70,9 @@ class Target:
         seed: int = 0,
     ) -> None:
         self.subject, self.machine, self.budget = subject, subject.machine, budget or Budget()
-        self.longest = self.reach = min(longest or LONGEST, LONGEST)
+        sequences = Sequences.of(subject)
+        most = min(sequences.longest_word, LONGEST) if sequences else LONGEST
+        self.longest = self.reach = min(longest or most, most)
         """`reach` is the longest word that may be run, and `longest` the longest worth running."""
         self.replayer = Replayer(subject, self.longest)
         self.stepper = fastest_stepper(subject, self.longest)
@@ -77,6 +82,11 @@ class Target:
         self.depth = self.deepest = 0
         """Of the latest step, and of any."""
         self.least_margin = np.inf
+        self.alarm = float(np.finfo(np.float32).max)
+        """Attacks offer any word whose margin is at most this."""
+        self.suspects: deque[tuple[int, Indices]] = deque(maxlen=SUSPECTS)
+        """The starts and words of the lowest margins that are still right."""
+        self.notes: dict[str, str] = {}
         self._confirming = Budget(seconds=self.budget.seconds + GRACE, meter=self.budget.meter)
 
     @cached_property
@@ -105,6 +115,13 @@ class Target:
         work = max(STEP_WORK, cost.call) / (cost.row + self._judging)
         return int(max(2, min(wanted, BATCH_BYTES // size, work)))
 
+    def thinned(self, states: States, task_states: Indices) -> tuple[States, Indices]:
+        """The first rows, as many as there is still room for if the states have grown."""
+        if self.steady:
+            return states, task_states
+        kept = slice(self.width(len(task_states), states))
+        return self.stepper.take(states, kept), task_states[kept]
+
     def step(self, states: States, task_states: Indices, letters: Indices, depth: int) -> Batch:
         """Each row after its own letter. `depth` is the length of the longest word that results."""
         self.depth, rows = depth, len(letters)
@@ -127,6 +144,14 @@ class Target:
         self.depth = len(word)
         failure = self.replayer.first_failure(row, word, self._confirming)
         return failure and Break(row, word[: len(failure[0])], *failure, attack)
+
+    def offer(self, row: int, word: Indices, margin: float, attack: str) -> bool:
+        """Confirm a word that seems to fail, or note one that comes nearer to it than any yet."""
+        if margin <= 0:
+            return self.confirm(row, word, attack)
+        self.suspects.append((row, word))
+        self.alarm = 0.9 * float(margin)
+        return False
 
     def confirm(self, row: int, word: Indices, attack: str) -> bool:
         """Replay a word, and keep it if it fails earlier than any so far."""

@@ -1,6 +1,7 @@
 """Proving from below and attacking from above, within one budget."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,19 +9,17 @@ from neuralese.impl.attacks.campaign import Campaign
 from neuralese.impl.attacks.harvest import harvest
 from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.certificates.check import objection
-from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
-from neuralese.impl.provers.closure import prove_closure, prove_layers
-from neuralese.impl.provers.cones import prove_cones
+from neuralese.impl.provers import regions
+from neuralese.impl.provers.catalogue import ENDLESS, FINITE, QUICK, Prover
 from neuralese.impl.provers.enumeration import enumerate_words
-from neuralese.impl.provers.regions import prove_regions
 from neuralese.impl.provers.unrolling import prove_unrolled
-from neuralese.impl.runtime.budget import Budget, Deadline
+from neuralese.impl.runtime.budget import BACKSTOP, Budget
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.errors import InputError
 
-FIRST_ATTACK = 0.25
+FIRST_ATTACK = 0.4
 """Work that refutes most wrong models, before any slow search for a proof."""
 
 HARVEST_WORK = 2.0
@@ -50,8 +49,20 @@ def bracket(
         found.close(searching, certificate_wanted=certificate_wanted)
         found.witnesses = harvest(found.target, witnesses, budget.further(extra))
         budget.meter.watch = outer
-    found.check()
+    found.settle()
     return found
+
+
+def prove(subject: Subject, work: float, *, depth: int) -> Certificate | None:
+    """A checked certificate for at least that depth, if this much work finds one."""
+    if subject.graph is None:
+        return None
+    budget = Budget(work, BACKSTOP)
+    found = Bracket(subject, budget, depth, 0)
+    with np.errstate(all="ignore"):
+        found.prove(budget, enumerating=False)
+    found.settle()
+    return found.certificate if found.certified >= depth else None
 
 
 class Bracket:
@@ -96,38 +107,44 @@ class Bracket:
 
     def close(self, budget: Budget, *, certificate_wanted: bool) -> None:
         """Cheap and decisive searches go first. Each may use a share of what is left."""
-        model, arrays, machine = self.graph, self.subject.arrays, self.subject.machine
-        linear = model is not None and model.dynamics in ("linear", "projective")
-        smooth = model is not None and not linear and model.dynamics != "retract"
+        self.prove(budget, enumerating=self.goal < math.inf)
+        deep = self.certified > 0
+        self.campaign.run(budget.share(0.8 if deep else 0.5), self.proved)
+        wanted = certificate_wanted and self.certified < self.limit
+        graph = self.graph if wanted and self.graph and regions.applies(self.graph) else None
+        self._enumerate(budget.share(0.25 if graph else 1))
+        if graph and self.enumerated > self.certified:
+            # The checker will repeat the last round, which takes about half of this share.
+            share = budget.share(0.65)
+            self._offer(prove_unrolled(graph, self.subject.machine, self.enumerated, share))
 
-        def timed(fraction: float) -> Deadline:
-            return Deadline.after(fraction * min(budget.seconds, budget.left))
-
-        if isinstance(arrays, OperatorArrays):
-            self._offer(prove_closure(arrays, machine, timed(0.6)))
-            if arrays.dynamics != "tanh" and not self.closed:
-                self._offer(prove_layers(arrays, machine, timed(0.3)))
-            if linear and not self.closed:
-                self._offer(prove_cones(arrays, machine, timed(0.6)))
-        elif model is not None:
-            self._offer(prove_closure(model, machine, timed(0.1)))
-        if self.goal < math.inf:
+    def prove(self, budget: Budget, *, enumerating: bool) -> None:
+        """Every prover, around an attack that spares a wrong model the slow ones."""
+        self._run(QUICK, budget)
+        if enumerating:
+            self._run(FINITE, budget)
             self._enumerate(budget.share(0.2))
         self.campaign.run(budget.share(0.7, FIRST_ATTACK), self.proved)
-        if model is not None and smooth and not self.closed and self.witness is None:
-            self._offer(prove_regions(model, machine, timed(0.5)))
-        self.campaign.run(budget.share(0.8 if linear else 0.5), self.proved)
-        unrolling = smooth and certificate_wanted and self.certified < self.limit
-        self._enumerate(budget.share(0.25 if unrolling else 1))
-        if model is not None and unrolling and self.enumerated:
-            # The checker will repeat the last round, which takes about half of this share.
-            self._offer(prove_unrolled(model, machine, self.enumerated, timed(0.7)))
-        self.notes += self.campaign.notes
+        if not enumerating and (self.witness is None or self.goal == math.inf):
+            self._run(FINITE, budget)
+        if self.witness is None:
+            self._run(ENDLESS, budget)
+
+    def _run(self, provers: Iterable[Prover], budget: Budget) -> None:
+        for prover in provers:
+            if self.graph and prover.applies(self.graph) and not (self.closed or budget.passed):
+                share = budget.share(prover.share)
+                self._offer(prover.prove(self.graph, self.subject.machine, share))
 
     def _offer(self, certificate: Certificate | None) -> None:
-        depth = 0 if certificate is None else certificate.proved_depth
-        if depth == "all" or depth > self.certified:
-            self.certificate = certificate
+        """A proof counts only once the checker accepts it."""
+        if certificate is None or self.graph is None:
+            return
+        if certificate.proved_depth == "all" or certificate.proved_depth > self.certified:
+            if reason := objection(certificate, self.graph, self.subject.machine):
+                self.notes.append(f"A proof was found and withheld: {reason}.")
+            else:
+                self.certificate = certificate
 
     def _enumerate(self, budget: Budget) -> None:
         if not self.closed:
@@ -138,14 +155,16 @@ class Bracket:
             else:
                 self.enumerated = max(self.enumerated, depth)
 
-    def check(self) -> None:
-        """Nothing is reported as proved unless the checker and the model itself both agree."""
+    def settle(self) -> None:
+        """Nothing is reported as proved if the model itself disagrees."""
+        self.campaign.cross_check()
+        self.notes += self.target.notes.values()
+        if self.witness and not self.witnesses:
+            self.witnesses = [self.witness]
         self.enumerated = int(min(self.enumerated, self.limit))
-        if self.certificate is None or self.graph is None:
-            return
-        reason = objection(self.certificate, self.graph, self.subject.machine)
         if self.witness and self.limit < self.certified:
-            reason = "the model fails within its depth, so it breaks one of the assumptions"
-        if reason:
             self.certificate = None
-            self.notes.append(f"A proof was found and withheld: {reason}.")
+            self.notes.append(
+                "A proof was found and withheld: the model fails within its depth, "
+                "so it breaks one of the assumptions."
+            )

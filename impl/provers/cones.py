@@ -8,11 +8,14 @@ import numpy as np
 from neuralese.impl.certificates.cones import MAX_NUMBERS, Chain, Position
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.rounding import OWN, Reals, Rejected, require
-from neuralese.impl.graphs.model import OperatorArrays
+from neuralese.impl.graphs.builders import graph_of
+from neuralese.impl.graphs.graph import Graph
+from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.provers.frames import candidate_frames
+from neuralese.impl.provers.work import is_small
 from neuralese.impl.provers.writing import certificate_of
-from neuralese.impl.runtime.budget import NEVER, Deadline
+from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.certificate import MAX_DEPTH, Certificate, Cones, Depth, Frame, Stage
 
 TRIAL_NUMBERS = 2**16
@@ -28,17 +31,27 @@ TRIAL_STRIDE = 0.05
 FINAL_STRIDE = 0.02
 """How much the radii grow in a stage of many blocks."""
 
-SECONDS_PER_NUMBER = 4e-7
+FRAME_WORK = 2e-4
+CHAIN_WORK = 4e-7
+STAGE_WORK = 2e-8
+"""For each number of a block's maps: to build the chain, and to try one stage."""
+
 MAX_STAGES = 400
 DEEP = 2000
 """Past this depth rounding may be what widens the cones, and single letters then lose least."""
 
 
+def applies(graph: Graph) -> bool:
+    return is_small(graph) and graph.dynamics in ("linear", "projective")
+
+
 def prove_cones(
-    model: OperatorArrays, machine: Machine, deadline: Deadline = NEVER
+    given: Graph | ArrayModel, machine: Machine, budget: Budget | None = None
 ) -> Certificate | None:
-    """The deepest certificate found, or None. Without a deadline the search is deterministic."""
-    search = _Search(Operators(model), machine, deadline)
+    """The deepest certificate found, or None."""
+    model = graph_of(given).arrays
+    assert isinstance(model, OperatorArrays)
+    search = _Search(Operators(model), machine, budget or Budget())
     with np.errstate(all="ignore"):
         search.attempt((), _block(model, machine, len(machine.starts), TRIAL_NUMBERS))
         with suppress(Rejected, np.linalg.LinAlgError):
@@ -73,16 +86,18 @@ class _Outcome(NamedTuple):
 class _Search:
     """Keeps the best proof so far. A depth past `MAX_DEPTH` stands for all depths."""
 
-    def __init__(self, operators: Operators, machine: Machine, deadline: Deadline) -> None:
-        self.operators, self.machine, self.deadline = operators, machine, deadline
+    def __init__(self, operators: Operators, machine: Machine, budget: Budget) -> None:
+        self.operators, self.machine, self.budget = operators, machine, budget
         self.depth = 0
         self.proof: Cones | None = None
 
     def try_frames(self) -> None:
         """Compare frames on short blocks, then take the best as far as long blocks go."""
         model, machine, scored = self.operators.model, self.machine, []
-        if not self._affordable(machine.states, 1, times=4):
+        work = FRAME_WORK * machine.states
+        if not (self._affordable(machine.states, 1, times=4) and self.budget.affords(work)):
             return
+        self.budget.spend(work)
         for states, bases in candidate_frames(self.operators, machine):
             block = _block(model, machine, len(states), TRIAL_NUMBERS)
             outcome = self.attempt(_frames(states, bases, TRIAL_WIDTH), block, TRIAL_STRIDE)
@@ -105,11 +120,13 @@ class _Search:
         """Chain these frames as far as they go."""
         if self.depth > MAX_DEPTH or not self._affordable(len(frames), block):
             return _Outcome(0)
+        numbers = self._numbers(len(frames), block)
+        self.budget.spend(0.01 + CHAIN_WORK * numbers)
         try:
             chain = Chain(self.operators, self.machine, frames, block)
         except Rejected:
             return _Outcome(0)
-        stages, here, endless = self._extend(chain, stride)
+        stages, here, endless = self._extend(chain, stride, 1e-3 + STAGE_WORK * numbers)
         depth = MAX_DEPTH + 1 if endless else min(here.depth + chain.safe_letters(here), MAX_DEPTH)
         if depth > self.depth:
             self.depth, self.proof = depth, Cones(block=block, frames=frames, stages=tuple(stages))
@@ -120,15 +137,22 @@ class _Search:
 
     def _affordable(self, frames: int, block: int, times: int = 1) -> bool:
         """Building a chain cannot be interrupted, so it is begun only if it should end in time."""
-        maps = self.machine.letters**block * max(frames, len(self.machine.starts))
-        numbers: int = maps * self.operators.model.dimension**2
-        return numbers <= MAX_NUMBERS and times * numbers * SECONDS_PER_NUMBER < self.deadline.left
+        numbers = self._numbers(frames, block)
+        return numbers <= MAX_NUMBERS and self.budget.affords(times * numbers * CHAIN_WORK)
 
-    def _extend(self, chain: Chain, stride: float) -> tuple[list[Stage], Position, bool]:
+    def _numbers(self, frames: int, block: int) -> int:
+        model = self.operators.model
+        maps: int = self.machine.letters**block * max(frames, len(self.machine.starts))
+        return maps * model.dimension * max(model.dimension, len(model.readout) // 8)
+
+    def _extend(
+        self, chain: Chain, stride: float, work: float
+    ) -> tuple[list[Stage], Position, bool]:
         stages: list[Stage] = []
         here = chain.origin
         with suppress(Rejected):
-            while len(stages) < MAX_STAGES and here.depth < MAX_DEPTH and not self.deadline.passed:
+            while len(stages) < MAX_STAGES and here.depth < MAX_DEPTH and not self.budget.passed:
+                self.budget.spend(work)
                 stage = _stage(1, _next_radii(chain, here))
                 before, here = here, chain.advance(here, stage)
                 stages.append(stage)

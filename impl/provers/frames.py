@@ -58,14 +58,16 @@ def _reachable(operators: Operators, machine: Machine) -> tuple[Edges, Reals]:
     """A sample of edges that enters every state it can, and a first latent state for each."""
     latents = np.zeros((machine.states, operators.model.dimension))
     latents[machine.starts] = _unit(operators.model.initial.astype(float))
-    frontier = known = np.unique(machine.starts)
+    frontier, reached = np.unique(machine.starts), np.zeros(machine.states, dtype=bool)
     while len(frontier):
+        reached[frontier] = True
         targets, first = np.unique(machine.transitions[:, frontier], return_index=True)
-        new = (targets != UNDEFINED) & ~np.isin(targets, known)
+        new = (targets != UNDEFINED) & ~reached[targets]
         letters, rows = np.divmod(first[new], len(frontier))
         images = operators.matrices[letters] @ latents[frontier[rows], :, None]
-        frontier, known = targets[new], np.union1d(known, targets[new])
+        frontier = targets[new]
         latents[frontier] = _unit(images[..., 0])
+    known = np.flatnonzero(reached)
     letters, sources = np.nonzero(machine.transitions[:, known] != UNDEFINED)
     targets = np.searchsorted(known, machine.transitions[letters, known[sources]])
     sample = np.random.default_rng(0).permutation(len(targets))[:EDGES]

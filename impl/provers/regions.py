@@ -16,8 +16,9 @@ from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel
 from neuralese.impl.machines.machine import UNDEFINED, Machine
+from neuralese.impl.provers.work import SetWork, is_small
 from neuralese.impl.provers.writing import certificate_of, written
-from neuralese.impl.runtime.budget import NEVER, Deadline
+from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.runtime.stepping import GraphStepper
 from neuralese.spec.certificate import Certificate, Regions
 
@@ -35,15 +36,22 @@ VISITS = 100
 """Words outside the boxes, per letter of the alphabet, before their source is split."""
 
 MAX_BOXES = 4096
+MAX_DIMENSION = 512
+
+
+def applies(graph: Graph) -> bool:
+    """For nonlinear steps. A linear or a switching one has provers of its own."""
+    smooth = graph.dynamics not in ("linear", "projective", "retract")
+    return smooth and graph.dimension <= MAX_DIMENSION and is_small(graph)
 
 
 def prove_regions(
-    model: Graph | ArrayModel, machine: Machine, deadline: Deadline = NEVER
+    model: Graph | ArrayModel, machine: Machine, budget: Budget | None = None
 ) -> Certificate | None:
-    """A certificate for all depths, or None. Without a deadline the search is deterministic."""
+    """A certificate for all depths, or None."""
     with np.errstate(all="ignore"), suppress(Rejected):
         return certificate_of(
-            _Search(graph_of(model), machine, deadline).run(), "all", model, machine
+            _Search(graph_of(model), machine, budget or Budget()).run(), "all", model, machine
         )
     return None
 
@@ -107,8 +115,11 @@ def _boxes(regions: list[_Region]) -> Boxes:
 
 
 class _Search:
-    def __init__(self, model: Graph, machine: Machine, deadline: Deadline) -> None:
-        self.model, self.machine, self.deadline = model, machine, deadline
+    def __init__(self, model: Graph, machine: Machine, budget: Budget) -> None:
+        self.model, self.machine, self.budget = model, machine, budget
+        self.work, sampling = SetWork(model), 0.03 + 40_000 * GraphStepper(model).seconds
+        require(budget.affords(sampling), "the budget is spent")
+        budget.spend(sampling)
         samples = _samples(model, machine)
         require(np.abs(samples.low) < 1e6, "the states grow without bound")
         states = np.unique(samples.states).tolist()
@@ -143,8 +154,12 @@ class _Search:
         for region in sources:
             region.rests_on = set()
         while walk.pending:
-            require(not self.deadline.passed, "the time is up")
+            require(not self.budget.passed, "the budget is spent")
             words = walk.advance()
+            rows = len(words.states)
+            self.budget.spend(
+                self.work.of(rows, words.latents.order) + 2e-8 * rows * boxes.low.size / 8
+            )
             failed[words.sources[~walk.decided(words)]] = True
             holders = boxes.holders(words.boxes())
             for source, holder in set(zip(words.sources.tolist(), holders.tolist(), strict=True)):
@@ -169,6 +184,8 @@ class _Search:
     def _absorb(self, strays: Boxes) -> set[_Region]:
         """Add each point to the nearest region of its task state, or to a new one."""
         grown, boxes = set(), _boxes(self.regions)
+        self.budget.spend(len(strays.states) * (3e-4 + 1e-8 * boxes.low.size))
+        require(not self.budget.passed, "the budget is spent")
         for state, point in zip(strays.states.tolist(), strays.low, strict=True):
             if state not in boxes.states:
                 self.regions.append(_Region(state, point[None]))

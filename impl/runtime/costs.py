@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuralese.impl.graphs.graph import Depends, dependence
 from neuralese.impl.runtime.batches import row_bytes
 from neuralese.impl.runtime.stepper import States, Stepper
+from neuralese.impl.runtime.stepping import GraphStepper
 
-ARRAY_CALL = 3e-5
+NODE = 5e-6
+ARRAY_ROW = 1.5
 STREAMED = 12
 """Reading the weights once costs as much as this many rows."""
 
@@ -32,8 +35,11 @@ class Costs:
     def at(self, states: States) -> Cost:
         size = int(np.log(1 + row_bytes(states)) / np.log(GROWTH))
         if size not in self._known:
-            if isinstance(states, np.ndarray):
-                call, row = ARRAY_CALL, self.stepper.seconds
+            if isinstance(self.stepper, GraphStepper):
+                programs = self.stepper.graph.programs
+                varying = [Depends.STATE in on for on in dependence(programs.step)]
+                call = NODE * (4 + sum(varying) + len(programs.readout))
+                row = ARRAY_ROW * self.stepper.seconds
             else:
                 from neuralese.impl.runtime.counting import count_step
 

@@ -9,7 +9,7 @@ from neuralese.impl.graphs.model import Floats, OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Indices
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.runtime.budget import Budget
-from neuralese.impl.runtime.costs import ARRAY_CALL, Costs
+from neuralese.impl.runtime.costs import Costs
 from neuralese.impl.runtime.decisions import (
     FIRST_CLASS,
     expected_codes,
@@ -17,10 +17,11 @@ from neuralese.impl.runtime.decisions import (
     margins,
 )
 from neuralese.impl.runtime.stepper import States, own_stepper
+from neuralese.impl.runtime.stepping import GraphStepper
 
 PIECE_WORK = 0.01
 PIECE_NUMBERS = 2**20
-ORBIT_SAVING = 0.95
+ORBIT_CALL = 1.5e-6
 
 
 class Decision(NamedTuple):
@@ -39,7 +40,7 @@ class Replayer:
         self.machine = subject.machine
         self.expected = expected_codes(subject.machine)
         self.names = [*[None] * FIRST_CLASS, *subject.machine.classes]
-        self._linear = linear_arrays(subject) if subject.code is None else None
+        self._linear = linear_arrays(subject) if isinstance(self.stepper, GraphStepper) else None
 
     def entries(self) -> list[Decision]:
         """The decision at each start, before any letter."""
@@ -68,14 +69,17 @@ class Replayer:
                 break
         return None
 
+    def letter_work(self, states: States) -> float:
+        """The cost of replaying one letter from such a state."""
+        cost = self.costs.at(states)
+        return ORBIT_CALL + 3 * cost.row if self._linear else cost.of(1)
+
     def _pieces(self, row: int, word: Indices, budget: Budget) -> Iterator[tuple[Floats, Indices]]:
         """The logits and the task states after each letter, a few letters at a time."""
         state = self.stepper.take(self.stepper.initial(), np.array([row]))
         task_state, first = int(self.machine.starts[row]), 0
         while first < len(word):
-            cost = self.costs.at(state).of(1)
-            orbit = self._linear if isinstance(state, np.ndarray) else None
-            cost -= ORBIT_SAVING * ARRAY_CALL if orbit else 0
+            cost, orbit = self.letter_work(state), self._linear
             count = min(PIECE_WORK / cost, PIECE_NUMBERS / len(self.names), 8 + first)
             letters, task_states, columns = word[first : first + 1 + int(count)], [], []
             budget.spend(cost * len(letters))

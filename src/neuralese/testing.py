@@ -75,7 +75,9 @@ def assert_implements(
         raise AssertionError("\n".join(_explain(result)))
     if attacking:
         target = Target(subject, Budget(ATTACK_WORK, BACKSTOP), depth, seed)
-        Campaign(target).run(target.budget, history + horizon)
+        campaign = Campaign(target)
+        campaign.run(target.budget, history + horizon)
+        campaign.cross_check()
         if target.best:
             raise AssertionError("\n".join(_explain_attack(subject.machine, target.best, result)))
     return result

@@ -65,6 +65,7 @@ def certify(
         start=start,
         labels=labels,
     )
+    _ = subject.graph  # capturing the code is part of loading it, and so outside the budget
     found = bracket(
         subject,
         Budget.of(budget),
