@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from neuralese.spec.base import Schema
-from neuralese.spec.gates import Quantity
+from neuralese.spec.quantities import Quantity
 from neuralese.spec.terms import Name, Scalar
 
 

@@ -11,7 +11,6 @@ from neuralese.impl.evidence.judging import Judged
 from neuralese.spec.contract import TableSpec
 from neuralese.spec.counterparts import Counterpart
 from neuralese.spec.errors import InputError
-from neuralese.spec.gates import Aggregate, Pair
 
 TOLERANCE = 0.05
 """Figures differ when further apart than this, or than this share of one above 1."""
@@ -90,13 +89,9 @@ def _groups(counterpart: Counterpart, measured: Judged) -> Iterator[tuple[Key, f
         series = evaluate(counterpart.value, measured.contract, measured.tables)
     except (MissingRowsError, NonFiniteError):
         return
-    keys = [series.keys[name].values for name in _by(counterpart.value)]
+    keys = [series.keys[name].values for name in counterpart.value.by]
     for value, *group in zip(series.values, *keys, strict=True):
         yield _plain([*counterpart.row, *group]), float(value)
-
-
-def _by(value: Aggregate | Pair) -> tuple[str, ...]:
-    return value.by if isinstance(value, Aggregate) else max(map(_by, value.sides), key=len)
 
 
 def _plain(key: Sequence[object]) -> Key:
