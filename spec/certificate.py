@@ -71,7 +71,17 @@ class Cones(Schema):
     stages: tuple[Stage, ...]
 
 
-Proof = Closure | Layers | Regions | Cones
+class Discs(Schema):
+    """Discs that the checker itself moves through an affine recurrence, one letter at a time."""
+
+    method: Literal["discs"] = "discs"
+    groups: tuple[Annotated[int, Field(ge=0, lt=2**31)], ...]
+    """For each coordinate, the disc that it belongs to."""
+    memory: int = Field(ge=0, le=64, description="Last letters by which words are kept apart.")
+    parts: int = Field(ge=0, le=2**24, description="Parts into which sets may be cut to decide.")
+
+
+Proof = Closure | Layers | Regions | Cones | Discs
 
 
 class Certificate(Sealed):

@@ -16,6 +16,8 @@ def fixed(z: Zonotope) -> Mask:
 
 def grain(z: Zonotope) -> Reals:
     """The greatest power of two that divides a coordinate: infinite for 0, and 0 if not `fixed`."""
+    if not fixed(z).any():
+        return np.zeros_like(z.centre)
     fraction, exponent = np.frexp(values := z.bounds()[0])
     bits = np.ldexp(np.abs(np.nan_to_num(fraction, posinf=0, neginf=0)), 53).astype(np.int64)
     lowest = np.ldexp((bits & -bits).astype(float), exponent - 53)

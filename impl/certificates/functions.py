@@ -76,7 +76,9 @@ SQUARE = Smooth(np.square, lambda low, high: 2 * _one(low, high), 0, _relative)
 RECIPROCAL = Smooth(np.reciprocal, lambda low, high: 2 * _nearest(low, high) ** -3, 0, _relative)
 SIN = Smooth(np.sin, _one, None, _absolute)
 COS = Smooth(np.cos, _one, None, _absolute)
-GELU = Smooth(lambda x: x * NUMPY.normal_cdf(x), _gelu_curvature, None, lambda x, value: x)
+GELU = Smooth(
+    lambda x: x * NUMPY.normal_cdf(x), _gelu_curvature, -0.7517915246935645, lambda x, value: x
+)
 SOFTPLUS = Smooth(
     lambda x: np.logaddexp(x, 0),
     lambda low, high: np.minimum(0.25, np.exp(-_nearest(low, high))),

@@ -52,6 +52,10 @@ class Enclosed:
         bounded = self._fill(values, Depends.STATE, states, tight=tight, lift=lift)
         return values, np.broadcast_to(bounded, len(states.centre))
 
+    def tables(self) -> dict[int, Zonotope]:
+        """The values that do not depend on the state, with one row, or one for each letter."""
+        return self._constants | self._tables
+
     @cached_property
     def _tables(self) -> dict[int, Zonotope]:
         return self._lettered(np.arange(self.graph.letters))
@@ -140,6 +144,7 @@ class Bounds:
         self._last = last_matrix(graph)
         pairs = zip(graph.programs.readout, self._readout.depends, strict=True)
         nodes = [node for node, on in pairs if on]
+        self.head_size = sum(node.size for node in nodes)
         kinds = [node.operation for node in nodes if node.operation not in ("state", "take")]
         self.linear_head = self._last is not None and kinds == ["linear"]
 
@@ -164,10 +169,14 @@ class Bounds:
         """Whether every state of a row gives finite logits, with the row's class strictly ahead."""
         return np.asarray(self.margins(states, classes) > 0)
 
-    def margins(self, states: Zonotope, classes: Indices) -> Reals:
+    def margins(self, states: Zonotope, classes: Indices, *, intervals_only: bool = False) -> Reals:
         """A lower bound on each row's margin, as the model rounds it. Intervals are tried first."""
-        found = self._margins(states if self.linear_head else states.boxed(), classes, lift=False)
-        doubtful = np.flatnonzero(~(found > 0) & (not self.linear_head))
+        plain, found = states if self.linear_head else states.boxed(), np.empty(len(classes))
+        count = max(1, NUMBERS_AT_ONCE // 16 // self._readout.width)
+        for first in range(0, len(classes), count):
+            some = slice(first, first + count)
+            found[some] = self._margins(plain.rows(some), classes[some], lift=False)
+        doubtful = np.flatnonzero(~(found > 0) & (not (self.linear_head or intervals_only)))
         count = max(1, NUMBERS_AT_ONCE // (self._readout.width * MAX_GENERATORS))
         for first in range(0, len(doubtful), count):
             rows = doubtful[first : first + count]
@@ -181,8 +190,6 @@ class Bounds:
         return found
 
     def _margins(self, states: Zonotope, classes: Indices, *, lift: bool) -> Reals:
-        if not len(classes):
-            return np.zeros(0)
         values, bounded = self._readout(states, None, tight=lift, lift=lift)
         leads = self._leads(values, classes)
         rivals = classes[:, None] != np.arange(self.graph.classes)

@@ -17,8 +17,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from neuralese.spec.errors import InputError
-
 LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "scipy", "transformers"} - {"__main__"}
 MAX_OBJECTS = 2**20
 
@@ -35,15 +33,14 @@ _OUTSIDE = {
 class Watch:
     impurity: str | None = None
     """Set once the block has ended, if the model did more than compute."""
+    draws: bool = False
+    """Whether a random generator moved. Another thread may have moved it."""
     called: set[str] = field(default_factory=set)
 
 
 @contextmanager
-def watching(model: object, *, calls: bool = True) -> Iterator[Watch]:
-    """Refuse a model that draws random numbers within the block, and note any other effect.
-
-    `calls` also looks at each call of a built-in function, which is slow.
-    """
+def watching(model: object) -> Iterator[Watch]:
+    """Note what the model does within the block besides computing. A profiler is left alone."""
     watch, before = Watch(), _Snapshot(model)
 
     def profile(frame: FrameType, event: str, function: Any) -> None:
@@ -52,7 +49,7 @@ def watching(model: object, *, calls: bool = True) -> Iterator[Watch]:
         ):
             watch.called.add(function.__name__.removesuffix("_ns"))
 
-    if calls := calls and sys.getprofile() is None:
+    if calls := sys.getprofile() is None:
         sys.setprofile(profile)
     try:
         yield watch
@@ -60,12 +57,10 @@ def watching(model: object, *, calls: bool = True) -> Iterator[Watch]:
         if calls:
             sys.setprofile(None)
     after = _Snapshot(model)
-    if before.generators != after.generators or "urandom" in watch.called:
-        raise InputError(
-            "the model draws random numbers, so no word has one answer; turn off dropout, noise "
-            "and sampling"
-        )
-    if outside := sorted(watch.called & _OUTSIDE.keys()):
+    watch.draws = before.generators != after.generators or "urandom" in watch.called
+    if watch.draws:
+        watch.impurity = "it draws random numbers"
+    elif outside := sorted(watch.called & _OUTSIDE.keys()):
         watch.impurity = f"it reads {_OUTSIDE[outside[0]]}"
     elif len(before.marks) > MAX_OBJECTS:
         watch.impurity = f"it holds more than {MAX_OBJECTS:,} objects"

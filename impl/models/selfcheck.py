@@ -14,6 +14,8 @@ from neuralese.spec.errors import InputError
 
 ROWS = 7
 STEPS = 3
+DRAWS = 5
+"""A generator must move in this many runs in a row, since another thread may be using it."""
 
 
 def check_model(model: Guarded, machine: Machine) -> Machine:
@@ -38,11 +40,18 @@ def check_behaviour(model: Guarded, starts: Indices, words: Indices) -> None:
     if any(part.isnan().any() for part in leaves(initial)):
         raise InputError("the model's initial() state holds NaN")
     together = stepped_logits(model, take(initial, starts), words)
-    stepped_logits(
-        model, take(initial, starts[:2]), words[:2, :1]
-    )  # a model may remember its last call
-    with watching(model.inner) as watch:
-        again = stepped_logits(model, take(model.initial(), starts), words)
+    for _ in range(DRAWS):
+        # Another batch goes first, in case the model remembers its last call.
+        stepped_logits(model, take(initial, starts[:2]), words[:2, :1])
+        with watching(model.inner) as watch:
+            again = stepped_logits(model, take(model.initial(), starts), words)
+        if not watch.draws:
+            break
+    else:
+        raise InputError(
+            "the model draws random numbers, so no word has one answer; turn off dropout, noise "
+            "and sampling"
+        )
     model.impurity = watch.impurity
     if not agree(together, again):
         raise InputError(

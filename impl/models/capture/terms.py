@@ -202,6 +202,8 @@ class Term:
     def __truediv__(self, operand: Operand) -> "Term":
         if self.is_complex:
             return (self.real / operand).with_imaginary(self.imag / operand)
+        if isinstance(operand, Term) and operand.shape.numel() < self.shape.numel():
+            return self * (self.term(1.0) / operand)  # its bound is then shared, as it is in a norm
         return self.apply("divide", operand)
 
     def reduced(self, operation: Operation, dim: Any, keepdim: bool = False) -> "Term":
