@@ -76,6 +76,8 @@ class StudyOutcome(Result):
     """The earlier attempt that the contract names."""
     followed_by: tuple[str, ...]
     change: Change | None
+    doubts: tuple[str, ...]
+    """What could be honest but deserves a look, such as seeds with identical rows."""
     gates: tuple[GateOutcome, ...]
 
     @property
@@ -85,6 +87,7 @@ class StudyOutcome(Result):
             "post hoc": self.timing == "post_hoc",
             "changed after the spend": self.change,
             "resumed": self.resumed,
+            "flagged": self.doubts,
             str(self.binding).replace("_", " "): _UNBOUND[self.binding],
             f"follows {self.follows}": self.follows,
             f"followed by {', '.join(self.followed_by)}": self.followed_by,
@@ -99,6 +102,7 @@ class StudyOutcome(Result):
         if self.change:
             files = ", ".join(self.change.files) or "no bound file"
             yield f"Changed after the spend: {files}. The reason given: {self.change.reason}"
+        yield from (f"Flagged: {doubt}" for doubt in self.doubts)
         if self.status == "void":
             yield "Merged branches clashed on this run: its failures stand, and nothing passes."
 

@@ -4,10 +4,11 @@ import json
 import re
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from pydantic import ValidationError
 
+from neuralese.impl.evidence.problems import refuse
 from neuralese.spec.base import Schema
 from neuralese.spec.errors import InputError, TooLargeError
 
@@ -15,7 +16,6 @@ S = TypeVar("S", bound=Schema)
 
 LARGEST_DOCUMENT = 2**23
 
-_MOST_PROBLEMS = 100
 _MEMBER = re.compile(r"^constrained-|^(bool|int|str)$|^(literal|tuple|function-\w+)\[")
 """How pydantic names a member of a union, within the place of a problem."""
 
@@ -37,7 +37,7 @@ def read_toml(path: Path, schema: type[S]) -> S:
         document = tomllib.loads(read_text(path), parse_float=_decimal)
         return schema.model_validate_json(json.dumps(document, default=str))
     except ValidationError as error:
-        raise _invalid(path, error, document) from error
+        _refuse(path, error, document)
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply") from error
     except ValueError as error:
@@ -48,23 +48,21 @@ def read_json(path: Path, schema: type[S]) -> S:
     try:
         return schema.model_validate_json(read_text(path))
     except ValidationError as error:
-        raise _invalid(path, error, {}) from error
+        _refuse(path, error, {})
 
 
-def _invalid(path: Path, error: ValidationError, document: dict[str, object]) -> InputError:
+def _refuse(path: Path, error: ValidationError, document: dict[str, object]) -> NoReturn:
     """Every problem at once, one to a place: a union complains once for each of its members."""
     places: dict[str, str] = {}
     for found in error.errors(include_url=False):
         if "recursion limit" in found["msg"].lower():
-            return InputError(f"{path} is nested too deeply")
+            raise InputError(f"{path} is nested too deeply") from error
         place = ".".join(str(part) for part in found["loc"] if not _MEMBER.search(str(part)))
         message = found["msg"].removeprefix("Value error, ")
         places.setdefault(place, "unknown field" if found["type"] == "extra_forbidden" else message)
     problems = [_by_id(f"{at}: {what}", document) if at else what for at, what in places.items()]
-    if len(problems) == 1:
-        return InputError(f"{path}: {problems[0]}")
-    listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_PROBLEMS])
-    return InputError(f"{path} has {len(problems):,} problems:{listed}")
+    refuse(f"{path}: {problem}" for problem in problems)
+    raise error
 
 
 def _decimal(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from neuralese.impl.evidence.design.rules import doubts
 from neuralese.impl.evidence.figures import judge_reported, reported_tables
 from neuralese.impl.evidence.gates.references import check_references
 from neuralese.impl.evidence.gates.verdicts import amended, judge, stops_study, verdicts_of
@@ -98,7 +99,7 @@ def _completed(
             _compare(entry.verdicts, added)
             contract, gates = amended(contract, entry.amendment), gates + added
     weights = run.receipts[result.spend].weights
-    outcome = _outcome(run, "complete", gates, result.change)
+    outcome = _outcome(run, "complete", gates, result.change, doubts(contract, tables))
     return Judged(run, contract, tables, outcome, weights, result.artifacts)
 
 
@@ -142,7 +143,11 @@ def _binding(run: Lifecycle) -> Binding | None:
 
 
 def _outcome(
-    run: Lifecycle, status: Status, gates: tuple[GateOutcome, ...], change: Change | None = None
+    run: Lifecycle,
+    status: Status,
+    gates: tuple[GateOutcome, ...],
+    change: Change | None = None,
+    doubtful: tuple[str, ...] = (),
 ) -> StudyOutcome:
     if change:
         gates = tuple(gate.model_copy(update={"timing": "post_hoc"}) for gate in gates)
@@ -162,5 +167,6 @@ def _outcome(
         follows=run.contract.follows,
         followed_by=tuple(run.followed_by),
         change=change,
+        doubts=doubtful,
         gates=gates,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from neuralese.impl.evidence import tables
+from neuralese.impl.evidence.design.rules import check_amendment, check_design
 from neuralese.impl.evidence.figures import judge_reported
 from neuralese.impl.evidence.gates.references import check_references, unknown
 from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
@@ -79,6 +80,7 @@ class Ledger(Project):
                     "stands. Add post-hoc gates with `amend`, or use a new name, a fresh bank "
                     f'and `follows = "{contract.study}"`'
                 )
+            check_design(contract)
             require_fresh(history, fields.get("bank"), self.root, contract.bank)
             self._write(history, "report" if contract.reported else "freeze", objects, **fields)
             return self.study(contract.study, contract.provenance)
@@ -164,6 +166,7 @@ class Ledger(Project):
             extended = amended(now.run.contract, amendment)
             check_references(extended)
             check_not_vacuous(extended)
+            check_amendment(now.run.contract, amendment, now.tables)
             added = judge(extended, now.tables)[len(now.run.contract.gates) :]
             fields = {"result": next(iter(now.run.results)), "verdicts": verdicts_of(added)}
             self._write(history, "amendment", [], amendment=amendment, **fields)

@@ -8,7 +8,7 @@ import neuralese
 from neuralese.spec.errors import InputError, ProtocolError
 from tests.simulator import items, passing
 
-VIEWS = [("study",), ("study", "demo"), ("replay",), ("verify",)]
+VIEWS = [("study",), ("study", "demo"), ("study", "demo", "margin"), ("replay",), ("verify",)]
 
 
 def every_view(cli, views=VIEWS):
@@ -98,6 +98,19 @@ def test_every_view_marks_what_is_unbound(project, cli, dropped, mark):
     project.claim("refuted")
     assert all(mark in view for view in every_view(cli))
     assert cli("study", "demo", "--json").json["binding"] == mark.replace(" ", "_")
+
+
+def test_every_view_flags_seeds_that_look_copied(project, cli):
+    project.ready()
+    project.finish(rows=[row | {"margin": 1} for row in passing()])
+    project.claim("supported")
+    assert all("flagged" in view for view in every_view(cli))
+    assert "seeds 1 and 2 have identical rows" in cli("study", "demo").out
+
+
+def test_seeds_that_could_not_be_recorded_are_refused_before_the_freeze(project):
+    with pytest.raises(InputError, match="one seed could pass for all"):
+        neuralese.freeze(project.draft(edits={'seed = "seed"': 'seed = "count"'}))
 
 
 def test_a_bound_study_has_no_such_mark(recorded, cli):

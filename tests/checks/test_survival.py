@@ -118,7 +118,7 @@ def test_a_shallow_clone_is_undecided(failed, cli):
     failed.git("clone", "--depth", "1", failed.root.as_uri(), "shallow")
     ran = cli("verify", "shallow/ledger")
     assert (ran.status, "too shallow" in ran.out, "agrees" in ran.out) == (3, True, False)
-    cli("report", "shallow/ledger", "--out", "summary.md")
+    assert cli("report", "shallow/ledger", "--out", "summary.md").status == 3
     assert "Undecided" in (failed.root / "summary.md").read_text()
 
 

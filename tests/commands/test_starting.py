@@ -128,7 +128,7 @@ def test_every_problem_of_a_file_is_reported_at_once(recorded, cli):
     path = recorded.path / "register.toml"
     path.write_text(path.read_text().replace("statement", "says").replace("= 4", '= "most"'))
     error = cli("verify").err
-    assert "3 problems" in error
+    assert error.count("register.toml") == 3
     assert all(f"claims.works.empirical.{at}" in error for at in ("says", "statement", "scope"))
 
 

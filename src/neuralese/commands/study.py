@@ -66,6 +66,8 @@ def study(
 
 def _show_explanation(why: Explanation) -> View:
     yield f"{why.study}, gate {why.gate.id} ({why.gate.layer}): {why.gate.says}"
+    if why.marks:
+        yield f"The study is marked: {', '.join(why.marks)}"
     yield f"Check: {why.check or 'none'}"
     yield f"Outcome: {words(why.gate.standing)}; {gate_detail(why.gate)}\n"
     for comparison in why.comparisons:
