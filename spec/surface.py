@@ -63,7 +63,8 @@ class AuditResult(Result):
 
     kind: Literal["audit"] = "audit"
     subject: About | None = None
-    decisions: int
+    decisions: int | None
+    """None only for a proved model, on a rectangle whose count is too long to write or work out."""
     errors: int
     entry_errors: int
     witness: Witness | None
@@ -83,6 +84,7 @@ class AuditResult(Result):
     classes: tuple[str, ...]
     lengths: tuple[Length, ...]
     cells: tuple[Cell, ...]
+    """For a proved model on a very large rectangle, these and `lengths` cover its first corner."""
 
     @property
     def exit_status(self) -> Exit:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralese.impl.audits.rollouts import Rollout, advance
+from neuralese.impl.graphs.running import GraphModel
 from neuralese.impl.linear.matrices import converging
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.interface import Array, Model
@@ -109,7 +110,7 @@ def _by_differences(rollout: Rollout, words: Indices) -> tuple[Doubles, Doubles]
 
 
 def _in_doubles(model: Model) -> Model:
-    return model
+    return GraphModel(model.graph, dtype=np.float64) if isinstance(model, GraphModel) else model
 
 
 def _off_ray(vectors: Doubles, matrices: Doubles) -> Doubles:

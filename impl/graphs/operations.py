@@ -71,9 +71,11 @@ def _linear(lib: Library, node: Node, weight: Value, x: Value, *bias: Value) -> 
     """`weight[g, m, k] @ x[g, k, n] + bias`, within a sum of `terms` terms in any order."""
     g, m, k, n, _terms = node.shape
     (letters, rows), batch = weight.shape[1:], x.shape[1:]
-    if (letters, rows) == (1, 1):
+    if g == n == letters == rows == 1:
+        value = (weight.reshape(m, k) @ x.reshape(k, -1)).reshape(m, *batch)
+    elif letters == rows == 1:
         left, right = weight.reshape(g, m, k), x.reshape(g, k, -1)
-        value = (left[0] @ right[0] if g == 1 else left @ right).reshape(node.size, *batch)
+        value = (left @ right).reshape(node.size, *batch)
     elif (g, n, rows, batch[0]) == (1, 1, 1, 1):
         stacked = lib.xp.swapaxes(weight.reshape(m, k, letters), 1, 2).reshape(-1, k)
         value = (stacked @ x[:, 0]).reshape(m, letters, -1)
@@ -87,6 +89,10 @@ def _linear(lib: Library, node: Node, weight: Value, x: Value, *bias: Value) -> 
         else:
             value = value + shift
     return value
+
+
+def _sum(lib: Library, node: Node, x: Value) -> Value:
+    return x.sum(0, keepdims=True) if node.size == 1 else _grouped(node, x).sum(axis=1)
 
 
 def _grouped(node: Node, x: Value) -> Value:
@@ -129,7 +135,7 @@ RUN: dict[Operation, Callable[..., Value]] = {
     "take": _take,
     "lookup": _lookup,
     "linear": _linear,
-    "sum": lambda lib, node, x: _grouped(node, x).sum(axis=1),
+    "sum": _sum,
     "centre": _centre,
     "largest": lambda lib, node, x: lib.xp.amax(_grouped(node, x), axis=1),
     "argmax": lambda lib, node, x: lib.cast(_grouped(node, x).argmax(axis=1), x.dtype),

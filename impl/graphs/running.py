@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from neuralese.spec.graph import Node, Program
 TABLE_NUMBERS = 2**24
 FEW_LETTERS = 8
 GATHERED_NUMBERS = 2**20
+CALL_NUMBERS = 2**15
+"""Gathering this many numbers costs about as much as one more call of a program."""
 
 
 class Folded:
@@ -62,6 +65,27 @@ class Folded:
             self._fill(values, self._lettered, self._floats(chosen[None]))
         self._fill(values, self._stateful, states)
         return values
+
+    def orbit(self, state: Value, letters: list[int]) -> list[Value]:
+        """One state `[dimension, 1, 1]` after each letter in turn, with the least overhead."""
+        rules = [(p, self._rules[p], self.program[p].inputs) for p in self._stateful]
+        sources = [place for place, rule, _ in rules if rule is None]
+        plan = [
+            (p, rule, itemgetter(*inputs), len(inputs) > 1) for p, rule, inputs in rules if rule
+        ]
+        prepared: dict[int, list[Value]] = {}
+        states = []
+        for letter in letters:
+            if (values := prepared.get(letter)) is None:
+                if len(prepared) * self.table_width > TABLE_NUMBERS:
+                    prepared.clear()
+                values = prepared[letter] = self.values(state, slice(letter, letter + 1))
+            for place in sources:
+                values[place] = state
+            for place, rule, inputs, several in plan:
+                values[place] = rule(*inputs(values)) if several else rule(inputs(values))
+            states.append(state := values[-1])
+        return states
 
     @cached_property
     def _tables(self) -> dict[int, Value]:
@@ -137,6 +161,7 @@ class GraphModel:
         self.graph, self.lib = graph, lib
         self.stepping = Folded(graph, graph.programs.step, lib, dtype)
         self.reading = Folded(graph, graph.programs.readout, lib, dtype)
+        self._wide = self.stepping.table_width > 8 * graph.dimension + 2**9
         # A matrix for each row costs more than every letter's product with every row.
         self._switches = graph.letters <= FEW_LETTERS and any(
             node.operation == "linear" and self.stepping.depends[node.inputs[0]] == Depends.LETTER
@@ -162,6 +187,10 @@ class GraphModel:
         rows, most = len(letters), max(1, GATHERED_NUMBERS // max(1, self.stepping.table_width))
         if rows == 1:
             return self.children(columns, slice(letter := int(letters[0]), letter + 1))
+        if self._wide and isinstance(letters, np.ndarray):
+            present = np.unique(letters)
+            if rows * self.stepping.table_width > CALL_NUMBERS * len(present):
+                return self._by_letter(columns, letters, present)
         if self._switches:
             every = self.children(columns, slice(None))
             return _rows(every[:, :, None], letters * rows + self.lib.array(np.arange(rows)))[:, 0]
@@ -169,6 +198,15 @@ class GraphModel:
             return self._flat(self.stepping(columns[:, None], letters), 1, columns)
         parts = [slice(first, first + most) for first in range(0, rows, most)]
         return self.lib.xp.concatenate([self.advance(columns[:, p], letters[p]) for p in parts], 1)
+
+    def _by_letter(self, columns: Value, letters: Value, present: Value) -> Value:
+        """The rows of each letter together, which spares gathering a large table for each row."""
+        if len(present) == 1:
+            return self.children(columns, slice(present[0], present[0] + 1))
+        order = letters.argsort()
+        groups = np.split(columns.take(order, 1), np.searchsorted(letters[order], present[1:]), 1)
+        parts = [self.children(g, slice(a, a + 1)) for g, a in zip(groups, present, strict=True)]
+        return np.concatenate(parts, 1).take(order.argsort(), 1)
 
     def logits(self, columns: Value) -> Value:
         return self._flat(self.reading(columns[:, None]), 1, columns)

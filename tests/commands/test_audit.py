@@ -62,7 +62,7 @@ def test_the_witness_is_shortest_and_traced(cli, reference):
 def test_text_states_scope_order_and_estimands(cli):
     estimands = ("--estimands", "margins,logits,probabilities")
     out = cli("audit", "trapdoor.py:build", "--task", "parity", *RECTANGLE, *estimands).out
-    for part in ("beyond length 6", "letters: 0=0, 1=1", "length 5: 1 1 1 1 1", "Least margin"):
+    for part in ("beyond length 6", "letters: 0=0, 1=1", "length 5: (1)×5", "Least margin"):
         assert part in out
 
 

@@ -98,3 +98,12 @@ def test_with_many_classes_fewer_words_are_followed(monkeypatch):
     monkeypatch.setattr(module, "FOLLOWED_LOGITS", 8 * 10 * 16)
     (row,) = neuralese.depth(exact("d4"), "d4", depths=[10], **LINEAR).depths
     assert (row.accuracy.successes, row.sequence_accuracy.successes) == (64, 16)
+
+
+def test_one_word_alone_is_judged_as_it_is_in_company():
+    word, model = [0, 1, 0, 0, 1, 0, 1, 1, 0] * 9, noisy("dihedral-4", 0.05)
+    options = {"dynamics": "projective", "depths": [7, 81]}
+    task = load_task("dihedral-4")
+    one, two = (neuralese.depth(model, task, words=[word] * n, **options) for n in (1, 2))
+    assert one.witness == two.witness and one.witness
+    assert [r.margins.min for r in one.depths] == pytest.approx([r.margins.min for r in two.depths])

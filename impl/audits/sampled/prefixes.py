@@ -8,6 +8,7 @@ import numpy as np
 from neuralese.impl.audits.rollouts import Rollout, actions, margins, task_path
 from neuralese.impl.audits.words import Mask, Sample
 from neuralese.impl.graphs.model import Floats
+from neuralese.impl.graphs.running import GraphModel
 from neuralese.impl.machines.machine import UNDEFINED, Indices
 from neuralese.impl.models.interface import State
 from neuralese.impl.models.libraries import on_host, quietly
@@ -87,17 +88,24 @@ class _Stepped:
     ) -> Iterator[Floats]:
         """Go on by `words`, giving the margins where `wanted[letters read, rows]` holds."""
         yield from self._judged([self.state], path[:1], wanted[:1])
-        done, step = 0, self.start.model.step
+        done = 0
         while done < words.shape[1]:
             pooled = max(1, POOLED_NUMBERS // (len(words) * max(1, row_numbers(self.state))))
-            states, state = [], self.state
-            with quietly(leaves(state)[0]):
-                for letters in actions(words[:, done : done + pooled], state):
-                    states.append(state := step(state, letters))
+            with quietly(leaves(self.state)[0]):
+                states = self._states(words[:, done : done + pooled])
             part = slice(done + 1, done + 1 + len(states))
             yield from self._judged(states, path[part], wanted[part])
-            self.state, done = state, done + len(states)
+            self.state, done = states[-1], done + len(states)
             advance(len(words) * len(states))
+
+    def _states(self, words: Indices) -> list[State]:
+        model, state = self.start.model, self.state
+        if isinstance(model, GraphModel) and isinstance(state, np.ndarray) and len(state) == 1:
+            return [
+                one.reshape(1, -1)
+                for one in model.stepping.orbit(state.reshape(-1, 1, 1), words[0].tolist())
+            ]
+        return [state := model.step(state, letters) for letters in actions(words, state)]
 
     def _judged(self, states: list[State], path: Indices, wanted: Mask) -> Iterator[Floats]:
         if len(states) > 1 and not _of_one_shape(states):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -10,16 +10,18 @@ import numpy as np
 
 from neuralese.impl.audits.surface import soft
 from neuralese.impl.audits.surface.blocks import Block
+from neuralese.impl.audits.surface.bounded import Bounded
 from neuralese.impl.audits.surface.capacity import (
     DEFAULT_BUDGET,
     count_words,
+    is_countable,
     require_capacity,
     splits,
 )
 from neuralese.impl.audits.surface.extremes import watched
 from neuralese.impl.audits.surface.sequences import tabulated
 from neuralese.impl.audits.surface.shortcut import choose_cut, shortcut
-from neuralese.impl.audits.surface.spread import count_threads, spread
+from neuralese.impl.audits.surface.spread import count_threads, over_cluster, over_threads
 from neuralese.impl.audits.surface.surface import Failure, Surface
 from neuralese.impl.audits.surface.walk import Extent, Walk
 from neuralese.impl.graphs.model import Floats
@@ -28,10 +30,20 @@ from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
 from neuralese.impl.runtime.sequences import Sequences
-from neuralese.impl.runtime.stepper import Stepper, fastest_stepper, own_stepper
+from neuralese.impl.runtime.stepper import Stepper, own_stepper
+from neuralese.impl.runtime.stepping import GraphStepper
+from neuralese.impl.runtime.threads import own_threads
 from neuralese.spec.errors import InputError
 
 Estimand = Literal["margins", "probabilities", "logits"]
+
+THREADED_SECONDS = 0.2
+OBSERVED_SHARE = 0.02
+"""What suffix observers usually leave of an estimate, which assumes that no word is skipped."""
+
+LAYER_SECONDS = 8e-9
+RECORD_SECONDS = 2e-8
+"""For each layer of a word's signature, and for each layer of a history's on top of that."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +65,18 @@ def audit_surface(
     budget: float = DEFAULT_BUDGET,
     scheduler: str | None = None,
     watch: Callable[[float], object] | None = None,
+    instead: Callable[[float], Surface | None] = lambda seconds: None,
 ) -> Surface:
     """Decide every history up to `history` followed by every suffix up to `horizon`.
 
     `watch` is told of words as they are decided, in place of a progress bar. It may raise to stop.
+    `instead` is told the estimated seconds, or inf if they are too many, and may give the answer.
     """
     _require_request(history, horizon, estimands, budget)
     machine, history, horizon = subject.machine, int(history), int(horizon)
     if sequences := Sequences.of(subject):
         sequences.require_room(history + horizon)
-    stepper = (fastest_stepper if origin is None else own_stepper)(subject, history + horizon)
+    stepper = own_stepper(subject, history + horizon)
     task_states = machine.starts if origin is None else np.asarray(origin.task_states)
     scope = Extent(history, horizon, "margins" in estimands, len(task_states) if by_start else 1)
     softs = [name for name in get_args(soft.Soft) if name in estimands]
@@ -74,28 +88,51 @@ def audit_surface(
         return _estimate(stepper, machine, smaller, words, len(softs), threads)
 
     with np.errstate(all="ignore"):
+        countable = is_countable(history, horizon, words)
+        estimate = seconds(history, horizon) if countable else math.inf
+        cut = choose_cut(stepper, machine, scope, words) if countable else None
+        likely = estimate if cut is None else estimate * OBSERVED_SHARE
+        if answer := instead(likely if estimate <= budget else math.inf):
+            return answer
         require_capacity(history, horizon, words, seconds, budget)
-        stepper = watched(stepper, scope.longest)
-        states = stepper.initial() if origin is None else stepper.adopt(origin.states)
+        walk = Walk(watched(stepper, scope.longest), machine, scope)
+        states = walk.stepper.initial() if origin is None else walk.stepper.adopt(origin.states)
         roots = Block(0, states, task_states, np.arange(len(task_states))[:, None])
-        walk = Walk(stepper, machine, scope)
-        cut = choose_cut(stepper, machine, scope, words)
-        if scheduler is not None and scope.longest > 0:
-            walk.handover = spread(walk, words, cut, scheduler, threads)
-        elif sequences and origin is None and scope.longest > 0:
-            walk.handover = tabulated(walk, sequences, words)
-        elif cut is not None:
-            walk.handover = shortcut(walk, cut)
         keep_freed_memory()
         shown = nullcontext(watch) if watch else progress("audit", sum(words), "words")
-        with shown as walk.advance:
+        with own_threads(stepper.seconds) as cores, shown as walk.advance, ExitStack() as stack:
+            method = None
+            if cut is not None:
+                method = shortcut(stepper, cut, scope.longest)
+            elif origin is None and sequences and scope.longest > 0:
+                method = tabulated(sequences, len(machine.classes), scope.longest, words)
+            elif origin is None:
+                method = Bounded.plan(subject, stepper, scope, words)
+            shared = cores > 1 and likely > THREADED_SECONDS and watch is None
+            if scheduler is not None and scope.longest > 0:
+                walk.handover = over_cluster(walk, words, method, scheduler, threads)
+            elif shared and scope.longest > 0 and subject.graph is not None:
+                stack.enter_context(_side_by_side(subject, walk, roots))
+                walk.handover = over_threads(walk, words, method, cores)
+            elif method:
+                walk.handover = method.handover(walk)
             walk.run(roots)
         ranges = {}
         if softs:
             with progress("soft ranges", _decisions(scope, words), "decisions") as advance:
-                extremes = soft.SoftRanges(stepper, machine, horizon, softs)
+                extremes = soft.SoftRanges(walk.stepper, machine, horizon, softs)
                 ranges = extremes.measure(states, task_states, history, advance)
-    return _surface(walk, ranges, observed=bool(cut and walk.handover), by_start=by_start)
+    return _surface(
+        walk, ranges, method=method.name if method else "enumeration", by_start=by_start
+    )
+
+
+def _side_by_side(subject: Subject, walk: Walk, roots: Block) -> AbstractContextManager[object]:
+    """Code that was captured changes nothing, so threads may share it once its modes are set."""
+    if not isinstance(walk.stepper, GraphStepper):
+        walk.stepper.logits(roots.states, walk.scope.longest)  # it learns their size at each length
+    calling = getattr(subject.code, "calling", None)
+    return calling("step() or readout()", gradients=False) if calling else nullcontext()
 
 
 def _require_request(history: int, horizon: int, estimands: Collection[str], budget: float) -> None:
@@ -130,13 +167,16 @@ def _estimate(
     stepped = scope.longest if cut is None else cut
     total = stepper.seconds * sum(words[: stepped + 1])
     total += stepper.seconds / 8 * sum(words[stepped + 1 : scope.longest + 1])
+    for length, count in enumerate(words[: stepped + 1]):
+        total += count * LAYER_SECONDS * min(scope.horizon, scope.longest - length)
+        total += count * RECORD_SECONDS * scope.horizon * (length <= scope.history)
+    total += LAYER_SECONDS * scope.horizon * machine.transitions.size
     per_decision = stepper.seconds + 5e-9 * softs * len(machine.classes)
     return total / threads + (per_decision * _decisions(scope, words) if softs else 0)
 
 
-def _surface(walk: Walk, ranges: dict[str, Floats], *, observed: bool, by_start: bool) -> Surface:
+def _surface(walk: Walk, ranges: dict[str, Floats], *, method: str, by_start: bool) -> Surface:
     tally, scope = walk.tally, walk.scope
-    method = "suffix observers" if observed else "enumeration"
     return Surface(
         history=scope.history,
         horizon=scope.horizon,

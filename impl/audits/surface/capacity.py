@@ -36,6 +36,12 @@ def splits(history: int, horizon: int) -> list[int]:
     return [min(n, history, horizon, longest - n) + 1 for n in range(longest + 1)]
 
 
+def is_countable(history: int, horizon: int, words: Sequence[float]) -> bool:
+    longest = history + horizon
+    within = longest <= MAX_LENGTH and (history + 1) * (horizon + 1) <= MAX_CELLS
+    return within and longest < len(words) and words[longest] < MAX_WORDS
+
+
 def require_capacity(
     history: int,
     horizon: int,
@@ -48,7 +54,7 @@ def require_capacity(
     def obstacle(history: int, horizon: int, allowed: float) -> str | None:
         if history + horizon > MAX_LENGTH or (history + 1) * (horizon + 1) > MAX_CELLS:
             return f"is past the limit of {MAX_LENGTH:,} letters or {MAX_CELLS:,} cells"
-        if history + horizon >= len(words) or words[history + horizon] >= MAX_WORDS:
+        if not is_countable(history, horizon, words):
             return "would take centuries"
         estimate = seconds(history, horizon)
         if estimate == math.inf:

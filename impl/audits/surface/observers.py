@@ -40,17 +40,11 @@ class Observers:
 
     table: Singles
     """`[classes, suffixes, dimension]`."""
-    letters: int
     bounds: Indices
     """Suffixes of length k + 1 are numbered from `bounds[k]` up to `bounds[k + 1]`."""
     least_norm: float
     greatest_norm: float
     """From a state whose norm is outside these, stepping might underflow or overflow."""
-
-    def spell(self, suffixes: Indices, length: int) -> Indices:
-        """The letters of suffixes of one length, as `[suffixes, length]`."""
-        ranks: Indices = suffixes - self.bounds[length - 1]
-        return ranks[:, None] // self.letters ** np.arange(length) % self.letters
 
     def narrow(self, doubts: Doubts, points: Singles, targets: Indices) -> Doubts:
         """Drop the rivals that the target beats everywhere on an ellipsoid around `points` (N7).
@@ -134,7 +128,7 @@ def observers(arrays: OperatorArrays, height: int, longest: int) -> Observers | 
         greatest = huge / 16 / growth / max(1, sizes.max())
     bounds = np.cumsum([0, *map(len, norms[1:])])
     singles = np.array(table.transpose(1, 0, 2), dtype=np.float32, order="C")
-    return Observers(singles, arrays.letters, bounds, float(least), float(greatest))
+    return Observers(singles, bounds, float(least), float(greatest))
 
 
 def _norm_bounds(matrices: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from neuralese.impl.audits.surface.blocks import Block
 from neuralese.impl.audits.surface.signatures import Tree
-from neuralese.impl.audits.surface.walk import Handover, Walk
+from neuralese.impl.audits.surface.walk import Handover, Method, Walk
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices
 from neuralese.impl.runtime.sequences import Sequences
@@ -19,13 +19,15 @@ TABLE_WORDS = 2**15
 TABLE_LOGITS = 2**22
 
 
-def tabulated(walk: Walk, model: Sequences, words: Sequence[float]) -> Handover:
+def tabulated(model: Sequences, classes: int, longest: int, words: Sequence[float]) -> Method:
     """Hand over at the least depth at which the words below one row fit a table."""
-    longest, classes = walk.scope.longest, len(walk.machine.classes)
     most = min(TABLE_WORDS, TABLE_LOGITS // classes)
     below = [sum(words[depth : longest + 1]) / max(1, words[depth]) for depth in range(longest)]
     depth = next((depth for depth, count in enumerate(below) if count <= most), longest - 1)
-    return Handover(depth, max(1, int(most / max(1, below[depth]))), partial(_below, walk, model))
+    rows = max(1, int(most / max(1, below[depth])))
+    return Method(
+        "shared passes", depth, lambda walk: Handover(depth, rows, partial(_below, walk, model))
+    )
 
 
 def _below(walk: Walk, model: Sequences, block: Block) -> Tree:

@@ -8,22 +8,19 @@ a tie, and every state that might overflow or underflow, is stepped in the model
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neuralese.impl.audits.surface.blocks import Block
+from neuralese.impl.audits.surface.endings import Endings
 from neuralese.impl.audits.surface.observers import Doubts, Observers, Singles, observers
 from neuralese.impl.audits.surface.signatures import Tree, place
-from neuralese.impl.audits.surface.walk import Extent, Handover, Walk
+from neuralese.impl.audits.surface.walk import Extent, Handover, Method, Walk
 from neuralese.impl.graphs.model import OperatorArrays
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.runtime.decisions import (
     FIRST_CLASS,
     Codes,
-    judge,
-    tie_band,
 )
 from neuralese.impl.runtime.stepper import Stepper
 from neuralese.impl.runtime.stepping import GraphStepper
@@ -59,14 +56,16 @@ def choose_cut(
     return None
 
 
-def shortcut(walk: Walk, cut: int) -> Handover | None:
-    assert isinstance(walk.stepper, GraphStepper)
-    arrays = walk.stepper.graph.arrays
+def shortcut(stepper: Stepper, cut: int, longest: int) -> Method | None:
+    assert isinstance(stepper, GraphStepper)
+    arrays = stepper.graph.arrays
     assert isinstance(arrays, OperatorArrays)
-    table = observers(arrays, walk.scope.longest - cut, walk.scope.longest)
-    if table is None:
+    if (table := observers(arrays, longest - cut, longest)) is None:
         return None
-    return Handover(cut, _block_rows(arrays), _Shortcut(walk, table).below)
+    rows = _block_rows(arrays)
+    return Method(
+        "suffix observers", cut, lambda walk: Handover(cut, rows, _Shortcut(walk, table).below)
+    )
 
 
 def _block_rows(arrays: OperatorArrays) -> int:
@@ -95,6 +94,7 @@ class _Shortcut:
         self.walk = walk
         self.observers = table
         self.height = len(table.bounds) - 1
+        self.endings = Endings(walk, self.height)
         self._ideal = lru_cache(maxsize=256)(self._find_ideal)
 
     def below(self, block: Block) -> Tree:
@@ -121,21 +121,8 @@ class _Shortcut:
         return tree
 
     def _find_ideal(self, task_state: int) -> _Ideal:
-        states, levels = np.array([task_state]), []
-        letters = np.arange(self.observers.letters)[:, None]
-        for _ in range(self.height):
-            states = self.walk.machine.step(states, letters).ravel()
-            levels.append(self.walk.expected[states])
-        codes = np.concatenate(levels)
-        decisions = np.array([np.count_nonzero(level) for level in levels])
-        return _Ideal(codes, decisions, self._tree(codes[:, None]))
-
-    def _tree(self, codes: Codes) -> Tree:
-        """Layers from 1 up, for `codes[suffixes, rows]`."""
-        layers: Tree = []
-        for level in reversed(np.split(codes, self.observers.bounds[1:-1])):
-            layers = self.walk.folder.lift([level.reshape(1, -1), *layers])
-        return layers
+        codes = self.endings.expected(np.array([task_state]))
+        return _Ideal(codes[:, 0], self.endings.asked(codes), self.endings.tree(codes))
 
     def _leaves(
         self, points: Singles, rows: Indices, doubts: Doubts, ideal: _Ideal, *, bound: bool = True
@@ -170,14 +157,16 @@ class _Shortcut:
             return
         if len(unsure):
             which, row = np.divmod(unsure, len(rows))
-            codes[which, row] = self._step(block, rows[row], suffixes[which], ideal)
+            codes[which, row] = self.endings.step(
+                block, rows[row], suffixes[which], ideal.codes[suffixes[which]]
+            )
         self.walk.tally.decisions[block.depth + 1 :] += len(rows) * ideal.decisions
         self.walk.advance(len(rows) * int(ideal.decisions.sum()))
         wrong = codes != ideal.codes[suffixes, None]
         flawed = np.flatnonzero(wrong.any(axis=0))
         if not len(flawed):
             return
-        self._count(block, rows, suffixes, wrong)
+        self.endings.count(block, rows, suffixes, wrong)
         if 2 * len(flawed) < len(rows):
             rows, codes = rows[flawed], codes.take(flawed, axis=1)
         stride = max(LEAF_ROWS, LEAF_WORDS // len(ideal.codes))
@@ -186,49 +175,7 @@ class _Shortcut:
             every = np.empty((len(ideal.codes), len(rows[part])), codes.dtype)
             every[:] = ideal.codes[:, None]
             every[suffixes] = codes[:, part]
-            place(tree, rows[part], self._tree(every))
-
-    def _step(self, block: Block, rows: Indices, suffixes: Indices, ideal: _Ideal) -> Codes:
-        """Decide one suffix for each row, letter by letter. Suffixes come in ascending order."""
-        stepper, bounds = self.walk.stepper, self.observers.bounds
-        ends = np.searchsorted(suffixes, bounds)
-        ranks = suffixes - np.repeat(bounds[:-1], np.diff(ends))
-        states, expected = stepper.take(block.states, rows), ideal.codes[suffixes]
-        codes = np.empty_like(expected)
-        for length, (first, end) in enumerate(pairwise(ends), block.depth + 1):
-            if first == len(suffixes):
-                break
-            ranks, letters = np.divmod(ranks, self.observers.letters)
-            states = stepper.step(states, letters)
-            if done := end - first:
-                logits, size = stepper.logits(states[:, :done], length)
-                band = tie_band(stepper.epsilon, length)
-                verdicts = judge(logits, size, band, expected[first:end])
-                self.walk.tally.note(length, verdicts)
-                codes[first:end] = verdicts.codes
-                states, ranks = states[:, done:], ranks[done:]
-        return codes
-
-    def _count(
-        self, block: Block, rows: Indices, suffixes: Indices, wrong: NDArray[np.bool_]
-    ) -> None:
-        tally = self.walk.tally
-        ends = np.searchsorted(suffixes, self.observers.bounds)
-        for length in range(1, self.height + 1):
-            level, depth = wrong[ends[length - 1] : ends[length]], block.depth + length
-            if not (count := int(np.count_nonzero(level))):
-                continue
-            if tally.by_start:
-                tally.add_errors(depth, level.sum(axis=0), block.starts[rows])
-            else:
-                tally.add_errors(depth, count)
-            if tally.wants_witness(depth):
-                paths = block.paths(rows)
-                flawed = np.flatnonzero(level.any(axis=0))
-                row = flawed[np.lexsort(paths[flawed].T[::-1])[0]]
-                endings = self.observers.spell(suffixes[ends[length - 1] :][: len(level)], length)
-                endings = endings[level[:, row]]
-                tally.offer(np.hstack([np.tile(paths[row], (len(endings), 1)), endings]))
+            place(tree, rows[part], self.endings.tree(every))
 
 
 def _groups(task_states: Indices, rows: Indices) -> list[Indices]:

@@ -4,7 +4,7 @@ Layer k of a tree stands for the decisions on all suffixes of length k. Shallow 
 exactly into one integer; deeper ones are 64-bit hashes. Where nothing is asked, every layer is 0.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -141,23 +141,14 @@ class Census:
             self._add(length, np.hstack(parts))
 
     def counts(self, machine: Machine, folder: Folder) -> ClassCounts:
-        table = np.zeros((3, self.longest + 1, self.horizon + 1), dtype=np.int64)
         known = [length for length in sorted(self._found) if length <= self.longest]
         parts = [np.hstack(self._found[length]) for length in known]
-        if parts:
-            found = np.hstack(parts)
-            lengths = np.repeat(known, [part.shape[1] for part in parts])
-            task_states = found[-1].astype(np.int64)
-            expected = ideal = expected_codes(machine).astype(np.uint64)
-            for horizon, signatures in enumerate(found[:-1]):
-                wanted = ideal[task_states]
-                for index, keys in enumerate((signatures, wanted, signatures + _mix(wanted))):
-                    first = lengths[_first_of_each(keys)]
-                    table[index, :, horizon] = np.bincount(first, minlength=self.longest + 1)
-                below = folder.hashed(ideal[machine.transitions].reshape(1, -1))
-                ideal = expected + np.append(below, np.uint64(0))
-        classes, task_classes, pairs = table.cumsum(axis=1)
-        return ClassCounts(classes, task_classes, pairs - task_classes, pairs - classes)
+        if not parts:
+            return tabulate([], np.zeros(0, np.int64), self.longest, self.horizon)
+        found = np.hstack(parts)
+        lengths = np.repeat(known, [part.shape[1] for part in parts])
+        wanted = (ideal[found[-1].astype(np.int64)] for ideal in ideal_signatures(machine, folder))
+        return tabulate(zip(found[:-1], wanted, strict=True), lengths, self.longest, self.horizon)
 
     def _add(self, length: int, columns: Hashes) -> None:
         if length > self.longest:
@@ -178,6 +169,28 @@ class Census:
                 break
             self._found[length] = [columns]
             self._size += columns.size
+
+
+def ideal_signatures(machine: Machine, folder: Folder) -> Iterator[Hashes]:
+    """The signature of each state of the task, for each horizon from 0."""
+    expected = ideal = expected_codes(machine).astype(np.uint64)
+    for _ in range(folder.horizon + 1):
+        yield ideal
+        below = folder.hashed(ideal[machine.transitions].reshape(1, -1))
+        ideal = expected + np.append(below, np.uint64(0))
+
+
+def tabulate(
+    signatures: Iterable[tuple[Hashes, Hashes]], lengths: Indices, longest: int, horizon: int
+) -> ClassCounts:
+    """From the model's and the task's signatures at each horizon, of histories by rising length."""
+    table = np.zeros((3, longest + 1, horizon + 1), dtype=np.int64)
+    for column, (own, wanted) in enumerate(signatures):
+        for index, keys in enumerate((own, wanted, own + _mix(wanted))):
+            first = lengths[_first_of_each(keys)]
+            table[index, :, column] = np.bincount(first, minlength=longest + 1)
+    classes, task_classes, pairs = table.cumsum(axis=1)
+    return ClassCounts(classes, task_classes, pairs - task_classes, pairs - classes)
 
 
 def _distinct(columns: Hashes) -> Hashes:

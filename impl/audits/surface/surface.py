@@ -1,6 +1,6 @@
 """What an exhaustive audit found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,13 +32,13 @@ class Surface:
     non_finite: Indices
     counts: ClassCounts
     failure: Failure | None
-    least_margins: Floats | None
+    least_margins: Floats | None = None
     """By length, with the estimand "margins"."""
-    ranges: dict[str, Floats]
+    ranges: dict[str, Floats] = field(default_factory=dict)
     """`[L + 1, H + 1]` for each soft estimand: see `SoftRanges.measure`."""
-    errors_by_start: Indices | None
+    errors_by_start: Indices | None = None
     """`[starts, length]`, with `by_start`."""
-    least_margins_by_start: Floats | None
+    least_margins_by_start: Floats | None = None
     """`[starts, length]`, with `by_start` and the estimand "margins"."""
 
     def cells(self, by_length: Indices) -> Indices:

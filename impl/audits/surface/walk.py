@@ -47,6 +47,15 @@ class Handover:
     below: Callable[[Block], Tree]
 
 
+@dataclass(frozen=True)
+class Method:
+    """A way to decide everything below `depth` that is quicker than stepping."""
+
+    name: str
+    depth: int
+    handover: Callable[["Walk"], Handover]
+
+
 class Walk:
     """Decides every word once, filling `tally` and `census`."""
 
@@ -62,7 +71,7 @@ class Walk:
         self.advance: Callable[[float], object] = lambda words: None
 
     def run(self, roots: Block) -> None:
-        rows = self._rows(0)
+        rows = self.rows(0)
         for first in range(0, len(roots), rows):
             chosen = np.arange(first, min(first + rows, len(roots)))
             self._drive(self._visit(self.select(roots, chosen)))
@@ -128,7 +137,7 @@ class Walk:
         return verdicts.codes
 
     def _descend(self, block: Block) -> Descending:
-        letters, rows = self.machine.letters, self._rows(block.depth + 1)
+        letters, rows = self.machine.letters, self.rows(block.depth + 1)
         stride = max(1, rows // letters)
         parts = []
         for first in range(0, len(block), stride):
@@ -174,7 +183,8 @@ class Walk:
             task_states, tree = task_states[rows], [layer[:, rows] for layer in tree]
         self.census.record(block.depth, task_states, tree)
 
-    def _rows(self, depth: int) -> int:
+    def rows(self, depth: int) -> int:
+        """The most words in one block of this length."""
         if self.handover is not None and depth <= self.handover.depth:
             return self.handover.rows
         return max(1, self.stepper.rows * PLAIN_DEPTH // max(PLAIN_DEPTH, self.scope.longest))

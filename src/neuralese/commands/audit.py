@@ -4,6 +4,7 @@ import math
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ from neuralese.impl.runtime.replay import Decision, Replayer
 from neuralese.spec.errors import InputError
 from neuralese.spec.surface import AuditResult, Cell, Length, Step
 from neuralese.spec.witness import Witness
+from neuralese.spec.words import word_text
+
+PROVING_SECONDS = 1.0
+"""An enumeration that is estimated to be quicker than this is run without seeking a proof."""
 
 MOST_LINES = 17
 MOST_STEPS = 40
@@ -66,17 +71,39 @@ def audit(
         start=start,
         labels=labels,
     )
+    if subject.code is not None:
+        _ = subject.graph  # so that the result says why, if the model is a black box
+
+    def proved(seconds: float) -> Surface | None:
+        if estimands or seconds < PROVING_SECONDS or subject.graph is None:
+            return None
+        from neuralese.impl.audits.surface.proved import by_proof  # the provers are slow to load
+
+        return by_proof(subject, int(history), int(horizon), seconds, budget)
+
     surface = audit_surface(
-        subject, history, horizon, estimands=estimands, budget=budget, scheduler=scheduler
+        subject,
+        history,
+        horizon,
+        estimands=estimands,
+        budget=budget,
+        scheduler=scheduler,
+        instead=proved,
     )
     if not surface.decisions.any():
         raise InputError("the task asks for no decision on words this short; audit longer ones")
+    history, horizon = int(history), int(horizon)
+    decisions: int | None = surface.total(surface.decisions)
+    if (surface.history, surface.horizon) != (history, horizon):
+        from neuralese.impl.audits.surface.proved import total_decisions
+
+        decisions = total_decisions(subject.machine, history, horizon)
     machine, diagonal = subject.machine, surface.counts.diagonal
     witness, trace, entry_defects = _defects(subject, surface)
     counted_all = diagonal.size > 0 and len(diagonal) == history
     return AuditResult(
         subject=subject.about,
-        decisions=surface.total(surface.decisions),
+        decisions=decisions,
         errors=surface.total(surface.errors),
         entry_errors=surface.entry_errors,
         witness=witness,
@@ -86,9 +113,9 @@ def audit(
         non_finite=surface.total(surface.non_finite),
         down_set=surface.down_set,
         diagonal=bool(diagonal.all()) if counted_all or not diagonal.all() else None,
-        history=surface.history,
-        horizon=surface.horizon,
-        scope=_scope(machine, surface),
+        history=history,
+        horizon=horizon,
+        scope=_scope(machine, surface, history, horizon),
         method=surface.method,
         estimands=("hard", *estimands),
         letters=machine.alphabet,
@@ -125,17 +152,19 @@ def _step(machine: Machine, letter: str | None, decision: Decision) -> Step:
     )
 
 
-def _scope(machine: Machine, surface: Surface) -> str:
+def _scope(machine: Machine, surface: Surface, history: int, horizon: int) -> str:
     starts = len(machine.starts)
     text = (
-        f"{starts:,} start{'s' * (starts != 1)}, every history of length 0..{surface.history} and "
-        f"every suffix of length 0..{surface.horizon}; nothing is claimed beyond length "
-        f"{surface.history + surface.horizon}"
+        f"{starts:,} start{'s' * (starts != 1)}, every history of length 0..{history} and "
+        f"every suffix of length 0..{horizon}; nothing is claimed beyond length "
+        f"{history + horizon}"
     )
     if not machine.complete:
         text += "; words that leave the partial task are not counted"
     if not surface.decisions[0]:
         text += "; the empty word asks for no decision"
+    if (surface.history, surface.horizon) != (history, horizon):
+        text += f"; the tables end at history {surface.history} and horizon {surface.horizon}"
     return text
 
 
@@ -222,6 +251,8 @@ def _summary(result: AuditResult) -> Iterator[str]:
     yield f"diagonal: {held if checked else 'needs a history and a horizon of 1 or more'}"
     tied = [row.length for row in result.lengths if row.near_ties]
     where = f", from length {tied[0]} on; other rounding may decide these otherwise" if tied else ""
+    if result.method.startswith("certificate"):
+        yield f"proved, so only the starts were run: {result.method}"
     yield f"near ties: {result.near_ties:,}{where}"
     if result.non_finite:
         yield f"non-finite logits: {result.non_finite:,} decisions, all counted as errors"
@@ -229,30 +260,37 @@ def _summary(result: AuditResult) -> Iterator[str]:
         word = result.witness.word
         yield (
             f"shortest witness: from state {result.trace[0].state_name}, length {len(word)}: "
-            + " ".join(word)
+            + word_text(word)
         )
         if result.trace[-1].decided == result.trace[-1].expected:
             yield "the witness is a near tie: replayed alone, it rounds to the right class"
     yield (
         f"{'REFUTED' if result.errors else 'HOLDS'}: {result.errors:,} errors in "
-        f"{result.decisions:,} decisions; {result.entry_errors:,} entry errors"
+        f"{_count(result.decisions)} decisions; {result.entry_errors:,} entry errors"
     )
+
+
+def _count(number: int | None) -> str:
+    if number is None:
+        return "all"
+    return f"{number:,}" if number < 10**24 else f"about {Decimal(number):.2e}"
 
 
 def _grid(result: AuditResult, field: str, title: str) -> View:
     """One value per cell, in as many tables as the width needs. Long sides are thinned out."""
-    histories, horizons = _thinned(result.history), _thinned(result.horizon)
+    last = result.cells[-1]
+    histories, horizons = _thinned(last.history), _thinned(last.horizon)
     rows = [
-        [_number(getattr(result.cells[row * (result.horizon + 1) + h], field)) for h in horizons]
+        [_number(getattr(result.cells[row * (last.horizon + 1) + h], field)) for h in horizons]
         for row in histories
     ]
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else WIDTH
-    cell = 3 + max(len(text) for text in (str(result.horizon), *(t for row in rows for t in row)))
-    columns = max(1, (width - 3 - max(3, len(str(result.history)))) // cell)
+    cell = 3 + max(len(text) for text in (str(last.horizon), *(t for row in rows for t in row)))
+    columns = max(1, (width - 3 - max(3, len(str(last.history)))) // cell)
     for first in range(0, len(horizons), columns):
         part = slice(first, first + columns)
         if first == 0:
-            thinned = len(histories) * len(horizons) < (result.history + 1) * (result.horizon + 1)
+            thinned = len(histories) * len(horizons) < len(result.cells)
             yield title + " (some lengths only; --json has more)" * thinned
         yield table(
             "",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from neuralese.commands.options import ReadBy
-from neuralese.commands.sampled import findings, heading, quantile, share_of, spelt, with_interval
+from neuralese.commands.sampled import findings, heading, quantile, share_of, with_interval
 from neuralese.commands.text import View, table
 from neuralese.impl.audits.estimates import CONFIDENCE
 from neuralese.impl.audits.sampled.loops import audit_loops
@@ -12,6 +12,7 @@ from neuralese.impl.audits.sampled.request import BUDGET, Request
 from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.spec.interventions import LoopAudit, LoopReport, LoopRow
+from neuralese.spec.words import word_text
 
 COUNT = 6
 
@@ -94,7 +95,7 @@ def view(result: LoopAudit) -> View:
 
 def _loop_summary(report: LoopReport) -> list[object]:
     return [
-        spelt(report.word),
+        word_text(report.word),
         "every state" if report.everywhere else "some states",
         report.control or "none exists",
         report.baseline_errors,
@@ -113,5 +114,5 @@ def _loop_row(row: LoopRow) -> list[object]:
         quantile(row.loop.angle, "median"),
         quantile(row.loop.erosion, "median"),
         quantile(control.erosion if control else None, "median"),
-        (spelt(error.suffix) or "(no suffix)") if error else "-",
+        (word_text(error.suffix) if error.suffix else "(no suffix)") if error else "-",
     ]

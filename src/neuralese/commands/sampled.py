@@ -1,6 +1,6 @@
 """Text that the sampled audits share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from neuralese.commands.text import Table, about_lines, order_lines, table
 from neuralese.spec.interventions import (
@@ -9,6 +9,7 @@ from neuralese.spec.interventions import (
     SampledAudit,
 )
 from neuralese.spec.witness import Witness
+from neuralese.spec.words import word_text
 
 ARMS = {
     "patch": "the patch",
@@ -24,7 +25,6 @@ ARMS = {
     "label": "the decoded label, as a typical state",
     "label_embedding": "the decoded label, as its initial state",
 }
-SHOWN_LETTERS = 80
 
 
 def heading(result: SampledAudit) -> Iterator[str]:
@@ -45,12 +45,7 @@ def findings(errors: int, witness: Witness | None) -> Iterator[str]:
         yield "No wrong decision at these depths, but a shorter prefix is wrong."
     if witness:
         word = witness.word
-        yield f"Witness: start {witness.shown_start}, length {len(word):,}: {spelt(word)}"
-
-
-def spelt(letters: Sequence[str]) -> str:
-    cut = f" … (the first {SHOWN_LETTERS} of {len(letters):,} letters; --json has all)"
-    return " ".join(letters[:SHOWN_LETTERS]) + cut * (len(letters) > SHOWN_LETTERS)
+        yield f"Witness: start {witness.shown_start}, length {len(word):,}: {word_text(word)}"
 
 
 def with_interval(title: str, result: SampledAudit) -> str:

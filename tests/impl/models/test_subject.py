@@ -5,7 +5,7 @@ import torch
 
 import neuralese
 from neuralese import InputError
-from neuralese.impl.models.margins import margins
+from neuralese.impl.audits.rollouts import margins
 from neuralese.impl.models.states import flatten, unflatten
 from neuralese.impl.models.subject import load_subject
 
@@ -73,5 +73,5 @@ def test_ties_and_non_finite_logits_have_no_positive_margin():
     logits = torch.tensor(
         [[2.0, 1], [1, 1], [torch.inf, 0], [1, -torch.inf], [torch.nan, 0], [0, 1]]
     )
-    found = margins(logits, torch.tensor([0, 0, 0, 0, 0, -1]))
+    found = margins(logits, torch.tensor([0, 0, 0, 0, 0, -1]).numpy())
     assert found.tolist() == [1, 0, *[-torch.inf] * 3, torch.inf]
