@@ -110,7 +110,9 @@ def test_every_view_flags_seeds_that_look_copied(project, cli):
 
 def test_seeds_that_could_not_be_recorded_are_refused_before_the_freeze(project):
     with pytest.raises(InputError, match="one seed could pass for all"):
-        neuralese.freeze(project.draft(edits={'seed = "seed"': 'seed = "count"'}))
+        neuralese.freeze(
+            project.draft(edits={'"seed", mode': '"count", mode', "[1, 2]": "[1, 2, 3]"})
+        )
 
 
 def test_a_bound_study_has_no_such_mark(recorded, cli):
