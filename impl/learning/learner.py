@@ -23,6 +23,8 @@ MAX_STATES = 10_000
 MAX_STEPS = 3_000_000
 """No refinement begins after this many model steps."""
 LONGEST_REFINED = 512
+LONGEST_STRUCTURE = 64
+"""A longer departure from a settled machine of several states is always drift."""
 LEAST_LEAD = 3
 SETTLING_BITS = 8
 """A settled machine holds for as many letters past its deepest state as carry this many bits."""
@@ -115,11 +117,12 @@ class Learner:
             return self.max_states or MAX_STATES
         if not main.settled:
             return min(MAX_STATES, max(256, 16 * main.machine.states))
-        if main.fails_at > LONGEST_REFINED:
+        table = main.hypothesis.table
+        constant = table.states - len(table.starts) == 1
+        if main.fails_at > (LONGEST_REFINED if constant else LONGEST_STRUCTURE):
             return 0
-        length, table = int(main.fails_at), main.hypothesis.table
+        length = int(main.fails_at)
         if main.common is None:
-            constant = table.states - len(table.starts) == 1
             main.common = (
                 constant or error_share(self.queries, table, 3 * length, self.rng) > COMMON
             )

@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from neuralese.impl.graphs.graph import Graph
+from neuralese.impl.graphs.model import OperatorArrays
+from neuralese.impl.machines.groups import all_permutations, permutation_action
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.models.subject import ModelLike, Subject, load_subject, resolve_model
 from neuralese.spec.errors import InputError
@@ -35,6 +37,12 @@ def load_alone(
         raise InputError(f"the model has {count} letters, but --letters names {len(alphabet)}")
     zero = np.zeros(1, dtype=np.int64)
     blank = Machine(alphabet, np.tile(zero, (len(alphabet), 1)), zero, zero.repeat(starts))
+    arrays = found.arrays if isinstance(found, Graph) else None
+    if isinstance(arrays, OperatorArrays) and arrays.entries is not None:
+        # Its letters are permutations by construction, so it fits no other table.
+        action = permutation_action(len(arrays.entries))
+        names = action.alphabet if letters is None else alphabet
+        blank = replace(action, alphabet=names, class_names=None)
     subject = load_subject(found, blank, device=device)  # type: ignore[arg-type]
     name = str(model) if found is not model and not isinstance(model, dict) else subject.model_name
     return replace(subject, model_name=name, task_name="the learned machine")
@@ -42,6 +50,14 @@ def load_alone(
 
 def held_to(subject: Subject, machine: Machine) -> Subject:
     """A copy with another machine of the same shape. It keeps what is known about the model."""
+    arrays = subject.arrays if subject.code is None else None
+    if (
+        isinstance(arrays, OperatorArrays)
+        and arrays.entries is not None
+        and not np.array_equal(machine.transitions, all_permutations(len(arrays.entries)))
+    ):
+        summed = replace(arrays, operators=arrays.matrices(), entries=None)
+        return replace(subject, machine=machine, given=summed)
     other = copy.copy(subject)
     object.__setattr__(other, "machine", machine)
     return other

@@ -53,6 +53,16 @@ def test_a_state_that_only_the_attacks_reach_is_added():
     assert (result.states, result.proved_depth) == (26, "all")
 
 
+def test_a_model_whose_letters_are_permutations_needs_no_task():
+    entries = np.einsum("ti,sj->stij", np.eye(3), np.eye(3))
+    model = {"entries": entries, "readout": np.eye(3), "initial": np.eye(3)}
+    result = neuralese.learn(model, dynamics="linear")
+    assert load_task(result.machine).digest == load_task("permutations-3").digest
+    assert result.proved_depth == "all"
+    inverse = neuralese.learn(model | {"entries": entries.mT}, dynamics="linear", depth=3)
+    assert (inverse.states, inverse.verdict) == (3, "proved")
+
+
 def test_an_untrained_decision_on_the_empty_word_adds_no_state():
     parity = load_task("parity")
     model = neuralese.Machine(parity.alphabet, [[1, 1, 2], [2, 2, 1]], [1, 0, 1], [0])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from neuralese.commands.certify import CUT, labelled, outcome, require_whole, spelled
+from neuralese.commands.certify import CUT, labelled, outcome, require_whole
 from neuralese.commands.options import Location
 from neuralese.commands.text import View, about_lines, order_lines, table
 from neuralese.impl.learning.checking import learn_checked
@@ -22,6 +22,7 @@ from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.errors import InputError
 from neuralese.spec.learning import Comparison, Explanation, LearnResult
 from neuralese.spec.witness import LabelledWitness
+from neuralese.spec.words import word_text
 
 SHOWN_STATES = 24
 SHOWN_LETTERS = 8
@@ -151,7 +152,7 @@ def view(result: LearnResult) -> View:
         parts.append("no departure found")
     yield f"{result.verdict}: {'; '.join(parts)}"
     if witness := result.witness:
-        yield f"witness: from state {witness.start}, {spelled(witness.word)}: {outcome(witness)}"
+        yield f"witness: from state {witness.start}, {word_text(witness.word)}: {outcome(witness)}"
     if not result.settled:
         yield "No machine held for long, so this one is only the best of those that were tried."
     if result.entry_errors:
@@ -190,7 +191,7 @@ def _compared(comparison: Comparison) -> View:
         return
     yield (
         f"task: its machine, of {comparison.task_states:,} states, differs from state "
-        f"{difference.shown_start} on {spelled(difference.word)}: {outcome(difference)}"
+        f"{difference.shown_start} on {word_text(difference.word)}: {outcome(difference)}"
     )
     if (explanation := comparison.explanation) is None:
         return
