@@ -64,11 +64,12 @@ def init(folder: str | os.PathLike[str] = ".", *, requirement: str | None = None
 
 def view(result: Started) -> View:
     yield from (f"wrote {name}" for name in result.written)
+    yield ""
     if result.requirement:
-        yield f"\nThe workflow installs {result.requirement}"
+        yield f"The workflow installs {result.requirement}"
     else:
         yield (
-            "\nThis copy of neuralese came from a local path, which CI cannot reach. "
+            "This copy of neuralese came from a local path, which CI cannot reach. "
             f"Set NEURALESE in {_WORKFLOW} to a git URL, or to a wheel that you commit."
         )
-    yield _NEXT
+    yield from _NEXT.splitlines()

@@ -14,6 +14,11 @@ def words(term: str) -> str:
     return term.replace("_", " ")
 
 
+def one_line(prose: str) -> str:
+    """Prose that its author wrapped over several lines of a TOML file."""
+    return " ".join(prose.split())
+
+
 def show_replay(replay: Replay) -> View:
     titles = {
         "reported": "Reported studies (their authors' figures)",
@@ -38,11 +43,12 @@ def show_replay(replay: Replay) -> View:
 
 
 def show_study(study: StudyOutcome) -> View:
-    yield f"{study.name}: {study.title}"
+    yield f"{study.name}: {one_line(study.title)}"
     yield f"{study.provenance}, {_status(study)}; entry {study.entry[:12]}"
-    yield from study.cautions
+    yield from map(one_line, study.cautions)
     rows = (
-        (_id(g, study), g.layer, _outcome(g.standing), g.says, gate_detail(g)) for g in study.gates
+        (_id(g, study), g.layer, _outcome(g.standing), one_line(g.says), gate_detail(g))
+        for g in study.gates
     )
     yield table("", ["Gate", "Layer", "Outcome", "Asks", "Found"], rows)
     yield "; ".join(f"{part}: {_outcome(outcome)}" for part, outcome in study.success.items())

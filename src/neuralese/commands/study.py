@@ -5,7 +5,7 @@ from typing import overload
 from neuralese.checks.replay import replay_ledger
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.options import Location
-from neuralese.commands.outcomes import gate_detail, show_replay, show_study, words
+from neuralese.commands.outcomes import gate_detail, one_line, show_replay, show_study, words
 from neuralese.commands.text import View, table
 from neuralese.impl.evidence.explaining import explain
 from neuralese.spec.errors import InputError
@@ -65,11 +65,12 @@ def study(
 
 
 def _show_explanation(why: Explanation) -> View:
-    yield f"{why.study}, gate {why.gate.id} ({why.gate.layer}): {why.gate.says}"
+    yield f"{why.study}, gate {why.gate.id} ({why.gate.layer}): {one_line(why.gate.says)}"
     if why.marks:
         yield f"The study is marked: {', '.join(why.marks)}"
     yield f"Check: {why.check or 'none'}"
-    yield f"Outcome: {words(why.gate.standing)}; {gate_detail(why.gate)}\n"
+    yield f"Outcome: {words(why.gate.standing)}; {gate_detail(why.gate)}"
+    yield ""
     for comparison in why.comparisons:
         if comparison.problem:
             yield f"{comparison.asks}: {comparison.problem}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from neuralese.checks.verify import verify_ledger
 from neuralese.commands.ledgers import open_ledger
 from neuralese.commands.options import Location
-from neuralese.commands.outcomes import show_replay, words
+from neuralese.commands.outcomes import one_line, show_replay, words
 from neuralese.commands.text import View, table
 from neuralese.spec.claims import ClaimOutcome, EmpiricalClaim
 from neuralese.spec.reviews import Verification
@@ -32,11 +32,11 @@ def verify(
 def view(result: Verification) -> View:
     proved = [found for found in result.claims if not isinstance(found.claim, EmpiricalClaim)]
     if proved:
-        rows = ((c.claim.id, _status(c), c.claim.statement, c.because) for c in proved)
+        rows = ((c.claim.id, _status(c), one_line(c.claim.statement), c.because) for c in proved)
         yield table("Mathematical claims", ["Claim", "Status", "Statement", "Checked"], rows)
     for provenance in ("reported", "measured"):
         cited = [
-            (found.claim.id, _status(found), found.claim.statement, found.account)
+            (found.claim.id, _status(found), one_line(found.claim.statement), found.account)
             for found in result.claims
             if isinstance(found.claim, EmpiricalClaim) and found.claim.provenance == provenance
         ]
