@@ -19,6 +19,7 @@ from .commands.patch import patch as patch
 from .commands.record import record as record
 from .commands.release_build import release_build as release_build
 from .commands.release_check import release_check as release_check
+from .commands.repair import repair as repair
 from .commands.replay import replay as replay
 from .commands.report import report as report
 from .commands.save import save as save

@@ -22,6 +22,7 @@ COMMANDS = {
         "certify",
         "check",
         "learn",
+        "repair",
         "save",
         "depth",
         "loops",

@@ -1,0 +1,1 @@
+"""Training a model on its whole task until the checker accepts a certificate for all depths."""
