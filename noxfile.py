@@ -60,6 +60,22 @@ def lint(session):
 
 
 @nox.session(default=False)
+def proofs(session):
+    """Check the Coq proofs of N1–N9, and print their statements and assumptions."""
+    python(session, "-m", "neuralese.checks.claims.coq", "proofs")
+
+
+@nox.session(default=False, venv_backend="venv")
+def floors(session):
+    """The default tests, with every dependency at its floor. Arguments go to pytest."""
+    extras = PROJECT["project"]["optional-dependencies"].values()
+    wanted = [*PROJECT["project"]["dependencies"], *(r for extra in extras for r in extra)]
+    pins = [r.replace(">=", "==") for r in wanted if not r.startswith("neuralese")]
+    session.install("-e", ".", *pins, "pytest", "pytest-xdist")
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(default=False)
 def release(session):
     """Build the sdist and the wheel, check their contents, and use them outside the checkout."""
     shutil.rmtree("dist", ignore_errors=True)
@@ -86,7 +102,7 @@ def faults(session):
 
 @nox.session(default=False)
 def mutants(session):
-    """Plant faults in a copy of the mathematics and the gate evaluator, and count those caught."""
+    """Plant faults in the mathematics, the gate evaluator and the checker; count those caught."""
     python(session, "-m", "tests.faults.mutants", *session.posargs)
 
 

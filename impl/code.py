@@ -10,14 +10,14 @@ from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
-from neuralese.spec.errors import InputError, NeuraleseError
+from neuralese.spec.errors import InputError, NeuraleseError, needing_torch
 
 
 @contextmanager
 def user_code(what: str) -> Iterator[None]:
     """Turn an exception into an `InputError`, and keep prints out of the result's stream."""
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), needing_torch():
             yield
     except NeuraleseError:
         raise

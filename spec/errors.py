@@ -1,5 +1,7 @@
 """The errors that neuralese raises on purpose. A failed gate is a result, never one of these."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 from pydantic import ValidationError
@@ -25,6 +27,10 @@ class ProtocolError(InputError):
     """A step that the order freeze, calibrate, spend, record does not allow now."""
 
 
+class MissingExtraError(InputError, ImportError):
+    """Work that needs a package which a light install leaves out."""
+
+
 class EvidenceError(NeuraleseError):
     """Stored evidence that is damaged, altered or out of order."""
 
@@ -35,6 +41,17 @@ class UnavailableError(EvidenceError):
     """Evidence that cannot be read here, such as a Git LFS pointer."""
 
     exit_status = Exit.UNDECIDED
+
+
+@contextmanager
+def needing_torch() -> Iterator[None]:
+    """Say which extra to install if the block cannot import torch."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "torch":
+            raise
+        raise MissingExtraError("this needs torch: pip install 'neuralese[torch]'") from error
 
 
 def first_problem(error: ValidationError) -> str:

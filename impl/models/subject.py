@@ -20,7 +20,7 @@ from neuralese.impl.machines.load import Labels, TaskLike, load_task
 from neuralese.impl.machines.machine import Machine, listing
 from neuralese.impl.models.code import build_model
 from neuralese.spec.about import About
-from neuralese.spec.errors import InputError
+from neuralese.spec.errors import InputError, needing_torch
 
 if TYPE_CHECKING:
     from neuralese.impl.models.adapters.deployed import Deployed
@@ -91,6 +91,7 @@ class Subject:
         return torch_model(self.graph, self.device)
 
 
+@needing_torch()
 def load_subject(
     model: ModelLike,
     task: TaskLike,

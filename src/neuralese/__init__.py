@@ -5,4 +5,11 @@ Names load on first use, so that `import neuralese` costs nothing and never impo
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    from neuralese.spec.errors import needing_torch
+
+    with needing_torch():
+        return _load(name)

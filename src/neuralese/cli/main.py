@@ -11,10 +11,10 @@ from importlib.resources import files
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from neuralese.cli.output import inert
+from neuralese.cli.output import forgiving, inert
 from neuralese.cli.signatures import command_of
 from neuralese.spec.base import Exit
-from neuralese.spec.errors import NeuraleseError
+from neuralese.spec.errors import NeuraleseError, needing_torch
 
 COMMANDS = {
     "Models and tasks": (
@@ -70,10 +70,12 @@ FAMILIES = {
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     try:
-        status = _app(arguments)(arguments, exit_on_error=False, print_error=False)
+        with needing_torch():
+            status = _app(arguments)(arguments, exit_on_error=False, print_error=False)
         return int(status or Exit.HOLDS)
     except (NeuraleseError, CycloptsError, OSError) as error:
-        print(f"error: {inert(error)}", file=sys.stderr)
+        lines = (inert(line).strip() for line in str(error).split("\n"))
+        print("error:", "\n  ".join(lines), file=sys.stderr)
         if "--json" in arguments:
             print(json.dumps({"error": str(error)}))
         return error.exit_status if isinstance(error, NeuraleseError) else Exit.BAD_INPUT
@@ -81,6 +83,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     gc.set_threshold(100_000)  # the default spends a fifth of a replay looking for cycles
+    sys.stdout, sys.stderr = forgiving(sys.stdout), forgiving(sys.stderr)
     try:
         sys.exit(run(sys.argv[1:]))
     except Exception:  # a fault of ours; Python's own status, 1, would read as "refuted"

@@ -5,6 +5,7 @@ the command line takes the name.
 """
 
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType, NoneType, UnionType
@@ -12,7 +13,6 @@ from typing import Annotated, Any, ForwardRef, Union, get_args, get_origin
 
 from cyclopts import Parameter, Token
 from docstring_parser import parse
-from pydantic_core import to_json
 
 from neuralese.cli.output import show
 from neuralese.commands.options import ALIASES, HELP, ReadBy
@@ -38,9 +38,7 @@ def command_of(module: ModuleType) -> Callable[..., int]:
         bound.apply_defaults()
         result = _call(function, bound.arguments)
         if bound.arguments["json"]:
-            print(
-                result.model_dump_json() if isinstance(result, Result) else to_json(result).decode()
-            )
+            print(_json(result))
         else:
             show(module.view(result))
         return int(result.exit_status if isinstance(result, Result) else Exit.HOLDS)
@@ -49,6 +47,13 @@ def command_of(module: ModuleType) -> Callable[..., int]:
     command.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
     vars(command)["__signature__"] = signature
     return command
+
+
+def _json(result: object) -> str:
+    """In ASCII, which every encoding of the stream keeps."""
+    if isinstance(result, Result):
+        return result.model_dump_json(ensure_ascii=True)
+    return json.dumps(result)
 
 
 def _reader(parameter: inspect.Parameter) -> Callable[..., object] | None:

@@ -37,4 +37,4 @@ def schema(name: SchemaName) -> dict[str, Any]:
 
 
 def view(result: dict[str, Any]) -> View:
-    yield json.dumps(result, indent=2)
+    return json.dumps(result, indent=2).splitlines()

@@ -6,10 +6,11 @@ from neuralese.commands.options import Location
 from neuralese.commands.outcomes import show_study
 from neuralese.commands.text import View
 from neuralese.impl.studies.runner import Runner
-from neuralese.spec.errors import InputError
+from neuralese.spec.errors import InputError, needing_torch
 from neuralese.spec.runs import StudyRun
 
 
+@needing_torch()
 def study_run(
     name: str,
     *,
