@@ -7,6 +7,7 @@ from flint import arb
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuralese.impl.certificates import functions
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.cones import Chain
 from neuralese.impl.certificates.operators import Operators
@@ -14,6 +15,7 @@ from neuralese.impl.certificates.products import products, spectral
 from neuralese.impl.certificates.regions import Frontier, Words
 from neuralese.impl.certificates.rounding import TANH_ERROR, Rounding, tanh
 from neuralese.impl.certificates.switched import images
+from neuralese.impl.certificates.zonotopes import Zonotope
 from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.model import GATES
 from neuralese.impl.machines.load import load_task
@@ -132,3 +134,31 @@ def test_a_block_keeps_the_rim_of_a_cone_within_the_next_and_nearly_fills_it(see
         reached[target] = max(reached[target], widest)
     assert (reached <= needed).all()
     assert (reached > 0.97 * needed).all()
+
+
+FUNCTIONS = {
+    "EXP": (torch.exp, arb.exp, -10, 10),
+    "LOG": (torch.log, arb.log, 1e-3, 1e3),
+    "SQRT": (torch.sqrt, arb.sqrt, 1e-3, 1e3),
+    "SIN": (torch.sin, arb.sin, -99, 99),
+    "COS": (torch.cos, arb.cos, -99, 99),
+    "GELU": (torch.nn.functional.gelu, lambda x: x * (-x / arb(2).sqrt()).erfc() / 2, -9, 9),
+    "SOFTPLUS": (torch.nn.functional.softplus, lambda x: x.exp().log1p(), -30, 19),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_torch_and_the_checker_keep_the_assumptions_on_other_functions(name):
+    function, (in_torch, exact, low, high) = getattr(functions, name), FUNCTIONS[name]
+    points = np.linspace(low, high, 20_001)
+    values = function.value(points)
+    for x, value in zip(points[::50].tolist(), values[::50].tolist(), strict=True):
+        assert abs(exact(arb(x)) - value) <= 2**-40 * function.scale(abs(x), abs(value))
+    for dtype in map(np.dtype, ("float16", "float32", "float64")):
+        given = points.astype(dtype)
+        box = Zonotope.point(given[None])
+        low, high = function.enclose(
+            box, Rounding(dtype).activation, Rounding(dtype).least
+        ).bounds()
+        found = in_torch(torch.tensor(given)).numpy()
+        assert ((low <= found) & (found <= high)).all()
