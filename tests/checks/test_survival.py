@@ -79,6 +79,15 @@ def test_a_fresh_ledger_does_not_replace_one_that_vanished(failed, folder):
     lost(fresh.path, match="4 of the entries")
 
 
+def test_a_ledger_that_was_renamed_and_rewritten_is_missed_at_the_old_commit(failed):
+    before = failed.git("rev-parse", "HEAD").stdout.strip()
+    failed.git("switch", "--orphan", "rewritten")
+    failed.git("branch", "-D", "main")
+    fresh = Project(failed.root / "elsewhere")
+    failed.commit()
+    lost(fresh.path, since=before, match="history had a ledger at ledger, and now there is none")
+
+
 def test_two_ledgers_in_one_repository_mind_their_own(failed):
     other = Project(failed.root / "other")
     assert neuralese.verify(other.path).history == "no entry of this ledger has been committed yet"

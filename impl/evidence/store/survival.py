@@ -147,15 +147,9 @@ class _Past:
             if not entries.keys().isdisjoint(present.get(folder, ())):
                 continue
             kept = any(held >= entries.keys() for held in present.values())
-            kin = not entries.keys().isdisjoint(self.entries)
-            if entries.keys() <= self.entries or (not kept and (kin or self._head_had(entries))):
+            if entries.keys() <= self.entries or not kept:
                 mine = entries | mine
         return mine
-
-    def _head_had(self, entries: Committed) -> bool:
-        """False for a ledger that only another branch has."""
-        commit, _ = list(entries.values())[-1]
-        return bool(self.head) and self.repository.ask("merge-base", self.head, commit) == commit
 
     def _present(self) -> dict[str, set[str]]:
         """The entries of every ledger in the work tree, or left out of a sparse checkout."""
