@@ -14,7 +14,7 @@ from torch.nn.functional import cosine_similarity, cross_entropy
 
 from neuralese.impl.studies.g1.lm.backbone import load_backbone
 from neuralese.impl.studies.g1.lm.queries import CODEBOOK, Queries
-from neuralese.impl.studies.g1.lm.task import query_texts
+from neuralese.impl.studies.g1.lm.wording import TALLY
 
 CODES = np.arange(1, 33)
 REPEATS = 9
@@ -47,8 +47,8 @@ def main():
     parser.add_argument("model", nargs="?", default="distilbert/distilgpt2")
     torch.set_num_threads(1)
     backbone = load_backbone(parser.parse_args().model, dtype=torch.bfloat16)
-    queries, kinds = Queries.of(backbone, CODES), np.full(len(CODES), CODEBOOK)
-    tokens = torch.tensor(backbone.tokens(query_texts(CODES)[CODEBOOK:]))
+    queries, kinds = Queries.of(backbone, CODES, TALLY), np.full(len(CODES), CODEBOOK)
+    tokens = torch.tensor(backbone.tokens(TALLY.queries(CODES)[CODEBOOK:]))
     cache = backbone.model.base_model(tokens[:, :-1], use_cache=True).cache
     caches = [copy.deepcopy(cache) for _ in range(REPEATS)]
     ways = {

@@ -10,6 +10,7 @@ MODULES: dict[str, str] = {
     # name: "module of neuralese.impl.studies", which defines STUDY unless a name follows a colon
     "g1": "g1.arms",
     "g1-workspace": "g1.arms",
+    "g1-numerals": "g1.arms:NUMERALS",
     "g1-controls": "g1.controls",
     "g1-streaming": "g1.streaming",
     "g1-drift": "g1.drift",
@@ -21,6 +22,7 @@ MODULES: dict[str, str] = {
     "observable-kernel": "observable_kernel:FIRST_ATTEMPT",
     "observable-kernel-2": "observable_kernel",
     "all-depths": "all_depths.study",
+    "all-depths-ablation": "all_depths.ablation",
     "recurrent-depth": "recurrent_depth",
     "ambient-packets": "frozen.ambient_packets",
     "causal-completion": "frozen.causal_completion",

@@ -31,15 +31,28 @@ class Fit(Settings):
     recipe: Recipe
 
 
-class AllDepths(Settings):
+class Shaped(Settings):
+    """The continuous model's recipe."""
+
     continuous: Fit
+    shaping_from: PositiveInt
+    """The step at which its two extra losses begin."""
+    anchor_weight: NonNegativeFloat
+    saturation_weight: NonNegativeFloat
+
+    def continuous_arm(self) -> Arm:
+        onset = (self.shaping_from, self.shaping_from)
+        terms = (
+            Term(_anchor_distance, self.anchor_weight, onset),
+            Term(_unsaturation, self.saturation_weight, onset),
+        )
+        return replace(_arm(self.continuous, Curriculum(conjugates(SQUARE))), terms=terms)
+
+
+class AllDepths(Shaped):
     projective: Fit
     retraction: Fit
     non_recurrent: Fit
-    shaping_from: PositiveInt
-    """The step at which the continuous model's two extra losses begin."""
-    anchor_weight: NonNegativeFloat
-    saturation_weight: NonNegativeFloat
     examples: PositiveInt
     depths: tuple[PositiveInt, ...]
     coverage_examples: PositiveInt
@@ -104,12 +117,7 @@ class Contender:
 
 def arms(settings: AllDepths) -> dict[str, Arm]:
     square, regular = Curriculum(conjugates(SQUARE)), Curriculum(conjugates(GENERATORS["d4"]))
-    onset = (settings.shaping_from, settings.shaping_from)
-    terms = (
-        Term(_anchor_distance, settings.anchor_weight, onset),
-        Term(_unsaturation, settings.saturation_weight, onset),
-    )
-    continuous = replace(_arm(settings.continuous, square), terms=terms)
+    continuous = settings.continuous_arm()
     return {
         "continuous": continuous,
         "random_labels": replace(continuous, curriculum=RandomLabels(square.tables)),

@@ -16,7 +16,6 @@ from neuralese.impl.studies.g1.lm.backbone import Backbone
 from neuralese.impl.studies.g1.lm.queries import Queries
 from neuralese.impl.studies.g1.lm.sources import Source
 from neuralese.impl.studies.g1.lm.task import (
-    LABELS,
     QUERIES,
     TRAINED_DEPTHS,
     VALIDATION_POOL,
@@ -51,7 +50,7 @@ class Exam:
 
     @classmethod
     def of(cls, backbone: Backbone, workspace: Workspace, problems: Problems) -> Self:
-        queries = Queries.of(backbone, problems.code)
+        queries = Queries.of(backbone, problems.code, workspace.wording)
         return cls(problems, workspace.present(backbone, problems), queries)
 
     def predictions(self, injections: Tensor) -> Indices:
@@ -96,9 +95,9 @@ def train_seeds(run: Run[Any]) -> dict[str, bytes]:
 
 def restore_seeds(run: Run[Any]) -> tuple[Backbone, dict[int, Workspace]]:
     """The backbone, and the stored workspace of each seed."""
-    checkpoints = _checkpoints(run)
-    backbone = checkpoints[run.seeds[0]].backbone(run.device)
-    return backbone, {seed: found.workspace(backbone) for seed, found in checkpoints.items()}
+    stored = checkpoints(run)
+    backbone = stored[run.seeds[0]].backbone(run.device)
+    return backbone, {seed: found.workspace(backbone) for seed, found in stored.items()}
 
 
 def calibrate(run: Run[Any]) -> Tables:
@@ -110,7 +109,7 @@ def calibrate(run: Run[Any]) -> Tables:
     return {
         "training": [
             {"seed": seed} | training_row(found, digest) | _wiring(exam, workspaces[seed])
-            for seed, found in _checkpoints(run).items()
+            for seed, found in checkpoints(run).items()
         ]
     }
 
@@ -132,7 +131,7 @@ def _wiring(exam: Exam, workspace: Workspace) -> Row:
     injections = workspace.injection(states)
     return {
         "blocks": len(backbone.blocks),
-        "label_tokens": max(map(len, backbone.tokens(LABELS))),
+        "label_tokens": max(map(len, backbone.tokens(workspace.wording.labels))),
         "boundary_breaks": exam.queries.boundary_breaks(),
         "least_state": float(torch.linalg.vector_norm(states, dim=1).min()),
         "cache_error": exam.queries.cache_error(injections[0]),
@@ -140,7 +139,7 @@ def _wiring(exam: Exam, workspace: Workspace) -> Row:
     }
 
 
-def _checkpoints(run: Run[Any]) -> dict[int, TrainedWorkspace]:
+def checkpoints(run: Run[Any]) -> dict[int, TrainedWorkspace]:
     return {
         seed: TrainedWorkspace.from_bytes(run.weights[f"workspace.{seed}"]) for seed in run.seeds
     }

@@ -90,7 +90,7 @@ class Prompts:
 
 
 def encode(backbone: Backbone, texts: Sequence[str], blocks: range) -> Prompts:
-    """Run the texts as far as the end of `blocks`, in batches of like length."""
+    """Run the texts as far as the last attention of `blocks`, in batches of like length."""
     tokens = [torch.tensor(row) for row in backbone.tokens(texts)]
     lengths = torch.tensor([len(row) for row in tokens], device=backbone.device)
     padded = pad_sequence(tokens, batch_first=True).to(backbone.device)
@@ -111,7 +111,7 @@ def encode(backbone: Backbone, texts: Sequence[str], blocks: range) -> Prompts:
 
 
 class _FarEnough(Exception):
-    """Ends a forward pass whose remaining blocks nobody reads."""
+    """Ends a forward pass whose remainder nobody reads."""
 
 
 @torch.no_grad()
@@ -124,7 +124,7 @@ def _capture(backbone: Backbone, tokens: Tensor, blocks: range) -> list[Tensor]:
 
     found: list[Tensor] = []
     cache = DynamicCache()
-    first, last = backbone.blocks[blocks[0]], backbone.blocks[blocks[-1]]
+    first, (_, last) = backbone.blocks[blocks[0]], backbone.attention(blocks[-1])
     with ExitStack() as hooks, suppress(_FarEnough):
         hooks.enter_context(first.register_forward_pre_hook(lambda _, args: found.append(args[0])))
         hooks.enter_context(last.register_forward_hook(stop))

@@ -10,7 +10,8 @@ from torch import Tensor
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.studies.g1.lm.backbone import Backbone
 from neuralese.impl.studies.g1.lm.prompts import Prompts, encode, uncached_logits
-from neuralese.impl.studies.g1.lm.task import LABELS, QUERIES, query_texts
+from neuralese.impl.studies.g1.lm.task import ASKED_BY, QUERIES
+from neuralese.impl.studies.g1.lm.wording import Wording
 
 BATCH = 128
 CODEBOOK = QUERIES.index("codebook")
@@ -22,13 +23,14 @@ class Queries:
 
     prompts: Prompts
     codes: Indices
+    wording: Wording
     labels: list[int]
 
     @classmethod
-    def of(cls, backbone: Backbone, codes: Indices) -> Self:
-        labels, codes = backbone.label_tokens(LABELS), np.unique(codes)
+    def of(cls, backbone: Backbone, codes: Indices, wording: Wording) -> Self:
+        labels, codes = backbone.label_tokens(wording.labels), np.unique(codes)
         blocks = range(backbone.middle, len(backbone.blocks))
-        return cls(encode(backbone, query_texts(codes), blocks), codes, labels)
+        return cls(encode(backbone, wording.queries(codes), blocks), codes, wording, labels)
 
     def logits(self, injections: Tensor, kinds: Indices, codes: Indices) -> Tensor:
         """The logits of all the labels, for one query about each row."""
@@ -36,24 +38,38 @@ class Queries:
         hidden = self.prompts[torch.from_numpy(rows)].run(injections)
         return self.prompts.backbone.logits(hidden, self.labels)
 
+    def labels_of(self, answers: Indices) -> Indices:
+        """Which label each of these indices into `WORDS` is written as."""
+        labels = self.wording.labels
+        return np.array([labels.index(f" {answer}") for answer in self.wording.answers])[answers]
+
     @torch.no_grad()
-    def predictions(self, injections: Tensor, codes: Indices) -> Indices:
-        """The likeliest label for each row and kind of query; −1 if tied or not finite."""
+    def every_logit(self, injections: Tensor, codes: Indices) -> Tensor:
+        """As `[rows, queries, labels]`."""
         rows, kinds = np.indices((len(codes), len(QUERIES))).reshape(2, -1)
-        found = []
-        for first in range(0, len(rows), BATCH):
-            part = slice(first, first + BATCH)
-            logits = self.logits(injections[rows[part]], kinds[part], codes[rows[part]])
-            best, labels = logits.topk(2)
-            decided = logits.isfinite().all(dim=1) & (best[:, 0] > best[:, 1])
-            found.append(labels[:, 0].where(decided, -1))
-        return np.asarray(torch.cat(found).cpu()).reshape(len(codes), -1)
+        parts = (slice(first, first + BATCH) for first in range(0, len(rows), BATCH))
+        found = [self.logits(injections[rows[at]], kinds[at], codes[rows[at]]) for at in parts]
+        return torch.cat(found).view(len(codes), len(QUERIES), -1).cpu()
+
+    def decided(self, logits: Tensor) -> Indices:
+        """The likeliest label of `every_logit`, as an index into `WORDS`; −1 if tied or not finite.
+
+        A label that two answers share stands for the one that fits the query.
+        """
+        best, labels = logits.topk(2)
+        decided = logits.isfinite().all(dim=2) & (best[..., 0] > best[..., 1])
+        written = self.labels_of(np.arange(len(ASKED_BY))) == labels[..., :1].numpy()
+        fitting = np.arange(len(QUERIES))[:, None] == ASKED_BY
+        return np.where(decided.numpy(), (written * (1 + fitting)).argmax(axis=2), -1)
+
+    def predictions(self, injections: Tensor, codes: Indices) -> Indices:
+        return self.decided(self.every_logit(injections, codes))
 
     def boundary_breaks(self) -> int:
         """How many pairs of a prompt and a label are not tokenized as one and then the other."""
-        backbone, texts = self.prompts.backbone, query_texts(self.codes)
+        backbone, texts = self.prompts.backbone, self.wording.queries(self.codes)
         apart = [[*tokens, label] for tokens in backbone.tokens(texts) for label in self.labels]
-        joined = backbone.tokens([text + label for text in texts for label in LABELS])
+        joined = backbone.tokens([text + label for text in texts for label in self.wording.labels])
         return sum(one != other for one, other in zip(apart, joined, strict=True))
 
     @torch.no_grad()
@@ -63,6 +79,6 @@ class Queries:
         cached = self.logits(injection.expand(len(kinds), -1), kinds, self.codes[:1])
         own = [
             uncached_logits(backbone, text, backbone.middle, injection)[self.labels]
-            for text in query_texts(self.codes[:1])
+            for text in self.wording.queries(self.codes[:1])
         ]
         return float((cached - torch.stack(own)).abs().max())

@@ -9,7 +9,12 @@ from torch import Tensor
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.studies.g1.lm.backbone import Backbone
 from neuralese.impl.studies.g1.lm.prompts import Prompts, encode
-from neuralese.impl.studies.g1.lm.task import STATES, Problems, rule_text, source_texts, start_text
+from neuralese.impl.studies.g1.lm.task import STATES, Problems
+from neuralese.impl.studies.g1.lm.wording import NUMERALS, TALLY, Wording, rule_text, start_text
+
+MOST_STEPS = 16
+COUNT_CUE = " 0 1 2 3"
+"""Where the backbone is started when it is asked to count. It writes the rest itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,8 @@ class Source:
 
     prompts: Prompts
     schedule: Tensor
+    count: Tensor | None = None
+    """The activation at each token of the backbone's own count, which no problem changes."""
 
     def __len__(self) -> int:
         return len(self.schedule)
@@ -36,10 +43,15 @@ class Source:
         return self.prompts[self.schedule[:, min(step + 1, self.schedule.shape[1] - 1)]]
 
 
-def whole_problems(backbone: Backbone, problems: Problems) -> Source:
+def whole_problems(backbone: Backbone, problems: Problems, wording: Wording = TALLY) -> Source:
     """One prompt for each problem, with its rule, depth and start."""
     schedule = torch.arange(len(problems), device=backbone.device)[:, None]
-    return Source(_encode(backbone, source_texts(problems)), schedule)
+    return Source(_encode(backbone, wording.problems(problems)), schedule)
+
+
+def numbered_problems(backbone: Backbone, problems: Problems) -> Source:
+    """The depth as a numeral, beside the backbone's own count to `MOST_STEPS`."""
+    return replace(whole_problems(backbone, problems, NUMERALS), count=_own_count(backbone))
 
 
 def streamed_problems(backbone: Backbone, problems: Problems) -> Source:
@@ -60,6 +72,18 @@ def entry_tokens(backbone: Backbone, rules: Indices) -> Indices:
     """Which token of a prompt holds the image of each state, as `[rules, states]`."""
     heads = [rule_text(rule, state + 1) for rule in rules for state in range(STATES)]
     return np.array([len(tokens) - 1 for tokens in backbone.tokens(heads)]).reshape(-1, STATES)
+
+
+@torch.no_grad()
+def _own_count(backbone: Backbone) -> Tensor:
+    """Continue `COUNT_CUE` with the likeliest token each time; give the middle block's input."""
+    tokens = torch.tensor(backbone.tokens([COUNT_CUE]), device=backbone.device)
+    while True:
+        output = backbone.model(tokens, use_cache=False, output_hidden_states=True)
+        if tokens.shape[1] > MOST_STEPS:
+            activations: Tensor = output.hidden_states[backbone.middle]
+            return activations[0].float()
+        tokens = torch.cat([tokens, output.logits[:, -1:].argmax(dim=2)], dim=1)
 
 
 def _encode(backbone: Backbone, texts: list[str]) -> Prompts:

@@ -27,7 +27,7 @@ class StreamingModel:
         self.workspace = workspace
         self.starts = torch.tensor(task.starts)
         self.prompts = starts_and_rules(backbone, np.array([rules[table] for table in tables]))
-        self.queries = Queries.of(backbone, np.zeros(1, dtype=np.int64))
+        self.queries = Queries.of(backbone, np.zeros(1, dtype=np.int64), workspace.wording)
 
     def initial(self) -> Tensor:
         return self.workspace.begin(self.prompts[self.starts].run())

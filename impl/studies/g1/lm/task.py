@@ -32,8 +32,9 @@ CODES = 96
 """The most letter codes in one split. Each is a prompt to run and keep."""
 LETTERS = "ABCDEF"
 WORDS = ("zero", "one", "two", "three", "four", "five", "even", "odd", *LETTERS)
-"""The answers. Numbers are words, because many tokenizers split a digit from its space."""
-LABELS = tuple(f" {word}" for word in WORDS)
+"""The answers, whatever tokens a wording gives them."""
+ASKED_BY = np.repeat(np.arange(len(QUERIES)), [STATES, 2, len(LETTERS)])
+"""The query that each answer belongs to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,37 +81,6 @@ class Problems:
     @classmethod
     def from_bank(cls, bank: Mapping[str, Indices], split: str) -> Self:
         return cls(*(bank[f"{split}.{field}"] for field in ("word", "start", "code")))
-
-
-def rule_text(rule: int, entries: int = STATES) -> str:
-    return "Rule:" + "".join(f" {a}>{b}" for a, b in enumerate(PERMUTATIONS[rule, :entries]))
-
-
-def start_text(start: int) -> str:
-    return f"Start: {start}"
-
-
-def source_texts(problems: Problems) -> list[str]:
-    """For words that repeat one rule. The depth is a tally, as training has no numeral above 5."""
-    return [
-        f"{rule_text(rule)}. Steps:{' move' * depth}. {start_text(start)}"
-        for rule, depth, start in zip(
-            problems.word[:, 0], problems.depth, problems.start, strict=True
-        )
-    ]
-
-
-def query_texts(codes: Indices) -> list[str]:
-    """The direct query, the parity query, then a codebook query for each code."""
-    books = (
-        ",".join(f" {state} {LETTERS[letter]}" for state, letter in enumerate(PERMUTATIONS[code]))
-        for code in codes
-    )
-    return [
-        "The number of the state is",
-        "The parity of the state is",
-        *(f"Code:{book}. The letter of the state is" for book in books),
-    ]
 
 
 def draw_problems(count: int, depths: range, pool: Indices, rng: np.random.Generator) -> Problems:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.nn.functional import cross_entropy
 from torch.nn.utils import get_total_norm
 
 from neuralese.impl.machines.machine import Indices
@@ -23,7 +23,6 @@ from neuralese.impl.studies.g1.lm.task import (
 )
 from neuralese.impl.studies.g1.lm.trained import Log, Plan, TrainedWorkspace
 from neuralese.impl.studies.g1.lm.workspaces import (
-    CountingWorkspace,
     LookupWorkspace,
     Trace,
     Workspace,
@@ -47,7 +46,7 @@ def train(plan: Plan, seed: int, device: str = "cpu") -> TrainedWorkspace:
     digest = backbone.digest()
     workspace = new_workspace(plan.workspace, backbone.width, seed).to(backbone.device)
     problems = training_problems(plan, workspace, seed)
-    queries = Queries.of(backbone, problems.code)
+    queries = Queries.of(backbone, problems.code, workspace.wording)
     source = workspace.present(backbone, problems)
     entries = entry_tokens(backbone, np.arange(len(PERMUTATIONS)))
     lesson = _Lesson(plan, workspace, problems, source, queries, entries)
@@ -99,14 +98,13 @@ class _Lesson:
         if isinstance(workspace, LookupWorkspace):
             depth = self._tensor(problems.depth)
             trace = workspace.trace(source, feedback=feedback, steps=depth)
-            if isinstance(workspace, CountingWorkspace):
-                terms.append(smooth_l1_loss(workspace.count(source), depth.float()))
+            terms += workspace.depth_losses(source, depth)
             if self.plan.guided:
                 terms += self._guidance(workspace, trace, problems)
         else:
             trace = workspace.trace(source, feedback=feedback)
         logits = self.queries.logits(workspace.injection(trace.states[:, -1]), kinds, problems.code)
-        answers = problems.answers()[np.arange(len(rows)), kinds]
+        answers = self.queries.labels_of(problems.answers()[np.arange(len(rows)), kinds])
         return sum(terms, cross_entropy(logits, self._tensor(answers)))
 
     def _guidance(

@@ -6,16 +6,31 @@ from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, layer_norm, normalize, smooth_l1_loss
 
+from neuralese.impl.studies.g1.lm.backbone import Backbone
 from neuralese.impl.studies.g1.lm.prompts import Prompts
-from neuralese.impl.studies.g1.lm.sources import Source, streamed_problems, whole_problems
-from neuralese.impl.studies.g1.lm.task import STATES, draw_problems, draw_streams
+from neuralese.impl.studies.g1.lm.sources import (
+    MOST_STEPS,
+    Source,
+    numbered_problems,
+    streamed_problems,
+    whole_problems,
+)
+from neuralese.impl.studies.g1.lm.task import (
+    STATES,
+    TRAINED_DEPTHS,
+    Problems,
+    draw_problems,
+    draw_streams,
+)
+from neuralese.impl.studies.g1.lm.wording import NUMERALS, TALLY
 
 WIDTH = 96
 NORM_CAP = 12.0
 BATCH = 128
 
-Kind = Literal["paper", "counting", "streaming"]
+Kind = Literal["paper", "counting", "numeral", "streaming"]
 
 
 class Trace(NamedTuple):
@@ -29,7 +44,8 @@ class Workspace(nn.Module, ABC):
     """A gated recurrent cell between a reader of activations and a writer of injections."""
 
     draw = staticmethod(draw_problems)
-    present = staticmethod(whole_problems)
+    present: Callable[[Backbone, Problems], Source] = staticmethod(whole_problems)
+    wording = TALLY
 
     def __init__(self, hidden: int, gain: float) -> None:
         super().__init__()
@@ -112,6 +128,14 @@ class LookupWorkspace(Workspace):
     def steps(self, source: Source) -> Tensor:
         """How many steps each problem takes."""
 
+    @abstractmethod
+    def depth_losses(self, source: Source, depth: Tensor) -> list[Tensor]:
+        """What teaches `steps`."""
+
+    def opening(self, source: Source) -> Tensor:
+        """The activation from which the first state is made."""
+        return source.opening().run()
+
     def look_up(
         self, state: Tensor, prompts: Prompts, *, feedback: bool = True
     ) -> tuple[Tensor, Tensor]:
@@ -120,9 +144,9 @@ class LookupWorkspace(Workspace):
         return self.update(state, reply), gaze
 
     def trace(self, source: Source, *, feedback: bool = True, steps: Tensor | None = None) -> Trace:
-        """Only training gives `steps`. A problem that has taken its steps keeps its state."""
+        """Training and a control give `steps`. A problem that has taken its own keeps its state."""
         steps = self.steps(source) if steps is None else steps
-        states, gazes = [self.begin(source.opening().run())], []
+        states, gazes = [self.begin(self.opening(source))], []
         for step in range(int(steps.max())):
             rows = (steps > step).nonzero()[:, 0]
             moved, gaze = self.look_up(states[-1][rows], source[rows].at(step), feedback=feedback)
@@ -134,8 +158,6 @@ class LookupWorkspace(Workspace):
 class CountingWorkspace(LookupWorkspace):
     """Sees the whole prompt, and judges for itself how many steps that asks for."""
 
-    MOST_STEPS = 16
-
     def __init__(self, hidden: int) -> None:
         super().__init__(hidden)
         self.tally = nn.Linear(hidden, 1)
@@ -144,11 +166,66 @@ class CountingWorkspace(LookupWorkspace):
     def count(self, source: Source) -> Tensor:
         """The sum, over the prompt's tokens, of a learned score between 0 and 1."""
         prompts = source.opening()
-        tokens = nn.functional.layer_norm(prompts.activations.float(), [self.tally.in_features])
+        tokens = _normed(prompts.activations)
         return (torch.sigmoid(self.tally(tokens)[..., 0]) * prompts.present).sum(dim=1)
 
     def steps(self, source: Source) -> Tensor:
-        return self.count(source).nan_to_num().round().clamp(max=self.MOST_STEPS)
+        return self.count(source).nan_to_num().round().clamp(max=MOST_STEPS)
+
+    def depth_losses(self, source: Source, depth: Tensor) -> list[Tensor]:
+        return [smooth_l1_loss(self.count(source), depth.float())]
+
+
+class NumeralWorkspace(LookupWorkspace):
+    """Stops where the backbone's own count is most like the numeral that it finds in the prompt.
+
+    Two learned pointers pick out the start and the numeral. Training compares the numeral with the
+    count to 5 alone, so the order of the higher numerals comes from the backbone's pretraining.
+    """
+
+    present = staticmethod(numbered_problems)
+    wording = NUMERALS
+    SHARPNESS = 20.0
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__(hidden)
+        self.pointers = nn.Linear(hidden, 2, bias=False)
+        self.size = nn.Linear(hidden, 1)
+        for weight in (self.pointers.weight, self.size.weight):
+            nn.init.zeros_(weight)
+
+    def opening(self, source: Source) -> Tensor:
+        return self._pointed(source)[:, 0]
+
+    def steps(self, source: Source) -> Tensor:
+        return self._likeness(source).argmax(dim=1)
+
+    def regressed_steps(self, source: Source) -> Tensor:
+        """The control without the count: a linear readout of the numeral, taught on 1 to 5."""
+        return self._size(source).nan_to_num().round().clamp(0, MOST_STEPS)
+
+    def depth_losses(self, source: Source, depth: Tensor) -> list[Tensor]:
+        taught = self._likeness(source)[:, : TRAINED_DEPTHS.stop]
+        return [
+            cross_entropy(self.SHARPNESS * taught, depth),
+            smooth_l1_loss(self._size(source), depth.float()),
+        ]
+
+    def _pointed(self, source: Source) -> Tensor:
+        """The start's and the numeral's activation, as `[problems, 2, width]`."""
+        prompts = source.opening()
+        tokens = _normed(prompts.activations)
+        scores: Tensor = self.pointers(tokens).masked_fill(~prompts.present[..., None], -torch.inf)
+        return scores.softmax(dim=1).mT @ tokens
+
+    def _likeness(self, source: Source) -> Tensor:
+        """The cosine between the numeral and each token of the count."""
+        assert source.count is not None
+        return normalize(self._pointed(source)[:, 1]) @ normalize(_normed(source.count)).T
+
+    def _size(self, source: Source) -> Tensor:
+        size: Tensor = self.size(self._pointed(source)[:, 1].detach())
+        return size[:, 0]
 
 
 class StreamingWorkspace(LookupWorkspace):
@@ -160,12 +237,20 @@ class StreamingWorkspace(LookupWorkspace):
     def steps(self, source: Source) -> Tensor:
         return (source.schedule[:, 1:] >= 0).sum(dim=1)
 
+    def depth_losses(self, source: Source, depth: Tensor) -> list[Tensor]:
+        return []
+
+
+def _normed(activations: Tensor) -> Tensor:
+    return layer_norm(activations.float(), activations.shape[-1:])
+
 
 def new_workspace(kind: Kind, hidden: int, seed: int = 0) -> Workspace:
     """An untrained workspace for a backbone of that width."""
     builders: dict[Kind, Callable[[int], Workspace]] = {
         "paper": PaperWorkspace,
         "counting": CountingWorkspace,
+        "numeral": NumeralWorkspace,
         "streaming": StreamingWorkspace,
     }
     with torch.random.fork_rng(devices=[]):

@@ -11,7 +11,8 @@ from neuralese.impl.studies.g1.lm.backbone import load_backbone
 from neuralese.impl.studies.g1.lm.prompts import encode, uncached_logits
 from neuralese.impl.studies.g1.lm.queries import Queries
 from neuralese.impl.studies.g1.lm.sources import entry_tokens
-from neuralese.impl.studies.g1.lm.task import LABELS, PERMUTATIONS, WORDS, query_texts, rule_text
+from neuralese.impl.studies.g1.lm.task import PERMUTATIONS, WORDS
+from neuralese.impl.studies.g1.lm.wording import NUMERALS, TALLY, rule_text
 from neuralese.spec.errors import InputError
 from tests.impl.studies.g1.lm.tiny import save_tiny
 
@@ -19,7 +20,7 @@ from tests.impl.studies.g1.lm.tiny import save_tiny
 @pytest.mark.parametrize("family", ["gpt2", "llama"])
 def test_cached_prompts_of_unequal_length_match_the_models_own_pass(tmp_path, family):
     backbone = load_backbone(save_tiny(tmp_path, family))
-    texts, labels = query_texts(np.array([7, 300]))[::-1], backbone.label_tokens(LABELS)
+    texts, labels = TALLY.queries(np.array([7, 300]))[::-1], backbone.label_tokens(TALLY.labels)
     injections = torch.randn(len(texts), backbone.width)
     for block in (0, 1):
         prompts = encode(backbone, texts, range(block, 2))
@@ -40,23 +41,23 @@ def test_attention_skips_padding_and_the_stale_last_key(backbone):
 
 
 def test_a_damaged_cache_is_noticed(backbone):
-    queries, injection = Queries.of(backbone, np.array([5])), torch.randn(backbone.width)
+    queries, injection = Queries.of(backbone, np.array([5]), TALLY), torch.randn(backbone.width)
     assert queries.cache_error(injection) < 1e-4
     queries.prompts.memory[1][1].mul_(2)
     assert queries.cache_error(injection) > 0.01
 
 
 def test_a_label_that_merges_with_its_prompt_is_counted(backbone, monkeypatch):
-    queries = Queries.of(backbone, np.array([5]))
+    queries = Queries.of(backbone, np.array([5]), TALLY)
     assert queries.boundary_breaks() == 0
-    monkeypatch.setattr("neuralese.impl.studies.g1.lm.queries.LABELS", WORDS)
+    monkeypatch.setattr(type(TALLY), "labels", WORDS)
     assert queries.boundary_breaks() == 3 * len(WORDS)
 
 
 def test_a_non_finite_injection_predicts_nothing(backbone):
     injections = torch.zeros(2, backbone.width)
     injections[1, 0] = torch.nan
-    found = Queries.of(backbone, np.array([5])).predictions(injections, np.array([5, 5]))
+    found = Queries.of(backbone, np.array([5]), TALLY).predictions(injections, np.array([5, 5]))
     assert (found[0] >= 0).all()
     assert (found[1] == -1).all()
 
@@ -86,7 +87,7 @@ def test_a_random_backbone_keeps_nothing_of_the_weights(folder, backbone, tmp_pa
 def test_a_label_must_be_one_token(tmp_path, pieces, message):
     backbone = load_backbone(save_tiny(tmp_path, answers=(*pieces, *WORDS[1:])))
     with pytest.raises(InputError, match=message):
-        backbone.label_tokens(LABELS)
+        backbone.label_tokens(TALLY.labels)
 
 
 def test_a_missing_extra_is_named(folder, monkeypatch):
@@ -118,3 +119,12 @@ def test_damaged_and_partial_weights_are_refused(folder, tmp_path):
 def test_another_layout_is_refused(tmp_path):
     with pytest.raises(InputError, match="laid out like GPT-2 or Llama"):
         load_backbone(save_tiny(tmp_path, "opt"))
+
+
+def test_a_shared_label_answers_whichever_query_was_asked(backbone):
+    queries = Queries.of(backbone, np.array([5]), NUMERALS)
+    logits = torch.zeros(2, 3, 13)
+    logits[0, :, NUMERALS.labels.index(" E")] = logits[1, :, NUMERALS.labels.index(" O")] = 1
+    found = [[WORDS[answer] for answer in row] for row in queries.decided(logits)]
+    assert found == [["even", "even", "E"], ["odd", "odd", "odd"]]
+    assert len(set(queries.labels_of(np.array([WORDS.index("even"), WORDS.index("E")])))) == 1

@@ -1,9 +1,10 @@
-"""The six studies at their smoke size, from a user's copies of the contracts."""
+"""The seven studies at their smoke size, from a user's copies of the contracts."""
 
 import re
 
 import numpy as np
 import pytest
+import torch
 
 import neuralese
 from neuralese.impl.evidence.gates.verdicts import judge
@@ -20,7 +21,7 @@ from neuralese.impl.studies.study import Run
 from neuralese.impl.studies.work import Work
 from tests.impl.studies.g1.lm.tiny import small_plan
 
-STUDIES = ["g1", "g1-workspace", "g1-controls", "g1-streaming", "g1-drift", "g1-d1"]
+STUDIES = ["g1", "g1-workspace", "g1-numerals", "g1-controls", "g1-streaming", "g1-drift", "g1-d1"]
 
 
 def copy_contracts(ledger, backbone):
@@ -70,6 +71,20 @@ def test_g1_has_ten_engineering_gates_and_five_of_validity(ledger):
 def test_both_arms_face_the_same_gates(ledger):
     paper, ours = (ledger.study(name).contract.gates for name in ("g1", "g1-workspace"))
     assert ours[:-1] == paper
+
+
+def test_the_papers_validity_gates_refuse_a_run_that_is_not_canonical(ledger):
+    gates = {gate.id: gate for gate in ledger.study("g1-numerals").outcome.gates}
+    failed = [name for name, gate in gates.items() if gate.outcome == "fail"]
+    assert failed == ["canonical-profile"] and gates["ood-over-start"].outcome == "not_evaluated"
+
+
+@pytest.mark.parametrize("logit", [np.nan, np.inf, -np.inf])
+def test_a_logit_that_is_not_finite_gives_no_valid_probability(logit):
+    logits = torch.zeros(2, 3, 13)
+    assert arms._probabilities(logits)["sum_error"] < 1e-6
+    logits[1, 2, 4] = logit
+    assert np.isnan(arms._probabilities(logits)["sum_error"])
 
 
 def test_the_rows_are_scored_as_they_read(ledger):

@@ -3,6 +3,7 @@ import pytest
 
 from neuralese.impl.studies.g1.lm import task
 from neuralese.impl.studies.g1.lm.task import PERMUTATIONS, TEST_POOL, WORDS, Problems
+from neuralese.impl.studies.g1.lm.wording import NUMERALS, TALLY
 from neuralese.spec.errors import InputError
 
 
@@ -14,10 +15,8 @@ def test_a_problem_worked_by_hand():
     cycle, reverse = rule(1, 2, 0, 4, 5, 3), rule(5, 4, 3, 2, 1, 0)
     problems = Problems(np.array([[cycle, cycle, 0]]), np.array([3]), np.array([reverse]))
     assert problems.paths.tolist() == [[3, 4, 5, 5]]
-    assert task.source_texts(problems) == [
-        "Rule: 0>1 1>2 2>0 3>4 4>5 5>3. Steps: move move. Start: 3"
-    ]
-    assert task.query_texts(problems.code)[2].startswith("Code: 0 F, 1 E, 2 D, 3 C, 4 B, 5 A.")
+    assert TALLY.problems(problems) == ["Rule: 0>1 1>2 2>0 3>4 4>5 5>3. Steps: move move. Start: 3"]
+    assert TALLY.queries(problems.code)[2].startswith("Code: 0 F, 1 E, 2 D, 3 C, 4 B, 5 A.")
     assert [WORDS[answer] for answer in problems.answers()[0]] == ["five", "odd", "A"]
 
 
@@ -43,7 +42,7 @@ def test_draws_are_balanced_and_stay_in_their_pool(draw):
 def test_a_whole_pool_gives_distinct_problems_and_no_more():
     most, rng = 30 * len(TEST_POOL), np.random.default_rng(0)
     problems = task.draw_problems(most, task.TRAINED_DEPTHS, TEST_POOL, rng)
-    assert len(set(task.source_texts(problems))) == most
+    assert len(set(TALLY.problems(problems))) == most
     with pytest.raises(InputError, match="only 4,290 problems"):
         task.draw_problems(most + 30, task.TRAINED_DEPTHS, TEST_POOL, rng)
     with pytest.raises(InputError, match="multiple of 30"):
@@ -56,3 +55,9 @@ def test_donors_are_a_shuffle_that_changes_every_answer():
     donors = task.incompatible_donors(problems.final, rng)
     assert sorted(donors) == list(range(90))
     assert (problems.answers(problems.final[donors]) != problems.answers()).all()
+
+
+def test_the_papers_wording_has_a_numeral_and_thirteen_labels():
+    problems = Problems(np.ones((1, 10), dtype=int), np.array([3]), np.array([0]))
+    assert NUMERALS.problems(problems) == ["Rule: 0>0 1>1 2>2 3>3 4>5 5>4. Start: 3. Steps: 10."]
+    assert sorted("".join(NUMERALS.labels).split()) == list("012345ABCDEFO")

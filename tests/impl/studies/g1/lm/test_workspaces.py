@@ -16,7 +16,7 @@ from neuralese.impl.studies.g1.streaming import TASKS
 from neuralese.spec.errors import EvidenceError, InputError
 from tests.impl.studies.g1.lm.tiny import save_tiny, small_plan
 
-KINDS = ["paper", "counting", "streaming"]
+KINDS = ["paper", "counting", "numeral", "streaming"]
 
 
 def untrained(backbone, kind):
@@ -46,6 +46,22 @@ def test_the_count_ignores_padding_and_is_capped(backbone):
     workspace.tally.bias.data.fill_(50)
     assert torch.equal(workspace.count(source), source.prompts.lengths.float())
     assert workspace.trace(source).states.shape[1] == 17
+
+
+def test_no_numeral_above_five_reaches_the_training_loss(backbone):
+    workspace, source = untrained(backbone, "numeral")
+    source.count.requires_grad_()
+    loss = sum(workspace.depth_losses(source, torch.full((30,), 3)))
+    (gradient,) = torch.autograd.grad(loss, source.count)
+    assert gradient.any(dim=1).tolist() == [True] * 6 + [False] * 11
+
+
+def test_the_steps_are_the_place_of_the_numeral_in_the_backbones_count(backbone):
+    workspace, source = untrained(backbone, "numeral")
+    numeral = workspace._pointed(source)[0, 1].detach()
+    for place in (2, 9):
+        count = source.count.index_copy(0, torch.tensor([place]), numeral[None])
+        assert workspace.steps(replace(source, count=count))[0] == place
 
 
 @pytest.mark.parametrize("kind", KINDS)

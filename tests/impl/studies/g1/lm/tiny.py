@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from neuralese.impl.studies.g1.lm.task import WORDS
 from neuralese.impl.studies.g1.lm.trained import Plan
 
-PROMPT_WORDS = "Rule Steps move Start The number parity letter of the state is Code : > . ,"
+PROMPT_WORDS = "Rule Steps move Start The number parity letter of the state is Code : > . , O"
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 EXTRA = {
     "gpt2": {},
