@@ -14,7 +14,7 @@ import numpy as np
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.products import spectral
 from neuralese.impl.certificates.programs import Bounds
-from neuralese.impl.certificates.rounding import OWN, Reals, Rejected, require, up
+from neuralese.impl.certificates.rounding import OWN, Mask, Reals, Rejected, require, up
 from neuralese.impl.certificates.splitting import deciding
 from neuralese.impl.certificates.zonotopes import Zonotope
 from neuralese.impl.graphs.graph import Graph
@@ -36,6 +36,9 @@ class Sets(NamedTuple):
     endings: Indices
     centres: Reals
     radii: Reals
+
+    def rows(self, index: Indices | Mask) -> "Sets":
+        return Sets(self.states[index], self.endings[index], self.centres[index], self.radii[index])
 
 
 class Sweep:
@@ -101,14 +104,14 @@ class Sweep:
         endings = (sets.endings * self.machine.letters + letters) % self.endings
         centres = sets.centres @ self.matrices + self.offsets[:, None]
         radii = up(sets.radii @ self.gains + self.errors[:, None])
-        return Sets(*(part[states != UNDEFINED] for part in (states, endings, centres, radii)))
+        return Sets(states, endings, centres, radii).rows(states != UNDEFINED)
 
     def _joined(self, sets: Sets) -> Sets:
         """Any centre is sound. The middle of the bounding box is exact for intervals."""
         keys = sets.states * self.endings + sets.endings
         order = np.argsort(keys, kind="stable")
         _, first, which = np.unique(keys[order], return_index=True, return_inverse=True)
-        states, endings, centres, radii = (part[order] for part in sets)
+        states, endings, centres, radii = sets.rows(order)
         if len(first) == len(keys):
             return Sets(states, endings, centres, radii)
         reach = radii @ self.members.T

@@ -16,6 +16,7 @@ ASSUMPTIONS = (
     "IEEE 754 rounding to nearest and gradual underflow: no autocast or flush to zero.",
     "TF32 is off wherever the model is deployed. On a GPU, torch turns it on by default for "
     "recurrent layers: set torch.backends.cudnn.allow_tf32 = False.",
+    "Each start is exactly what initial() gave.",
     "A word's answer does not depend on the other words of its batch. A discrete choice among "
     "the weights alone, such as an argmax, falls as it did when the model was captured.",
     "Sums may be taken in any order, with or without fused multiply-add.",

@@ -19,6 +19,7 @@ import torch
 
 LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "scipy", "transformers"} - {"__main__"}
 MAX_OBJECTS = 2**20
+SMALL = 256
 
 _VALUES = (int, float, complex, str, bytes, type(None), np.generic, torch.dtype, torch.device)
 _OUTSIDE = {
@@ -101,7 +102,9 @@ class _Snapshot:
         elif type(value) is random.Random:
             self.generators.append(value.getstate())
         elif isinstance(value, torch.Tensor):
-            return id(value), 0 if value.is_inference() else value._version, value.shape
+            # A write through `.data` leaves the version as it was.
+            small = repr(value.tolist()) if value.numel() <= SMALL else None
+            return id(value), 0 if value.is_inference() else value._version, value.shape, small
         elif isinstance(value, np.ndarray | bytearray):
             return zlib.crc32(np.asarray(value).tobytes())
         elif isinstance(value, FunctionType) and not _in_library(value.__globals__):

@@ -130,7 +130,7 @@ class Lowering:
             if name not in FORMULAS or any(p.example.dtype not in _WIDE_ENOUGH for p in positions):
                 raise Uncaptured("where it moves elements depends on the state or the letter")
             return None
-        if named.get("accumulate") or "dtype" in named:
+        if named.get("accumulate") or "dtype" in named or next(iter(named)) in _POSITIONS:
             raise Uncaptured("it does more than move elements")
         like = example if isinstance(example, Tensor) else example[0]
         arguments = {}

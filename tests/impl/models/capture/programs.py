@@ -138,6 +138,7 @@ def hidden_branch(m, h, a):
 
 
 OPAQUE = {
+    "data counter": (lambda m, h, a: h * (m.ticks.data.add_(1) < 10**9), "`ticks` changes"),
     "clock": (lambda m, h, a: h * (time.time() > 0), "reads the clock"),
     "hidden branch": (hidden_branch, "reaches Python"),
     "global counter": (global_counter, "`CALLS` changes"),
