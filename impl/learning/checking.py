@@ -15,6 +15,9 @@ from neuralese.impl.runtime.stepper import own_stepper
 SCREENING_WORK = 0.1
 """A short attack, which spares the provers most machines that are about to be replaced."""
 
+CHALLENGE_WORK = 0.6
+"""A machine that explains one departure of a drifting model mostly falls to this longer attack."""
+
 
 def learner_for(
     subject: Subject,
@@ -40,9 +43,11 @@ def learn_checked(
     while (chosen := learner.main()) not in brackets:
         subject = held_to(subject, chosen.machine)
         longest = len(chosen.departure.letters) if chosen.departure else depth
-        if longest is None and chosen not in screened:
+        challenger = bool((screened | brackets.keys()) - {chosen})
+        if chosen not in screened and (longest is None or challenger):
             screened.add(chosen)
-            found = attack(subject, budget.further(SCREENING_WORK), seed=seed)
+            effort = CHALLENGE_WORK if challenger else SCREENING_WORK
+            found = attack(subject, budget.further(effort), longest, seed)
         else:
             brackets[chosen] = _bracket(subject, chosen, budget.further(work), longest, seed)
             found, learner.budget = brackets[chosen].witness, budget
