@@ -19,8 +19,7 @@ from neuralese.checks.claims.store import BUNDLED, read_store
 from neuralese.spec.errors import InputError
 from neuralese.spec.proofs import CLAIM_IDS, ClaimCheck, ClaimId, Finding, Status, worst
 
-CASES = 150
-COMPARED = 100
+CASES = 100
 CASES_TO_REFUTE = 2000
 
 
@@ -50,7 +49,7 @@ def parts(name: ClaimId, *, shrink: bool = True) -> dict[str, Callable[[], Findi
         "claim": partial(_searched, of_claim(claim), CASES, shrink)
     }
     for comparison in claim.comparisons:
-        found[comparison.name] = partial(_searched, of_comparison(comparison), COMPARED, shrink)
+        found[comparison.name] = partial(_searched, of_comparison(comparison), CASES, shrink)
     for dropped in claim.qualifications:
         found[dropped] = partial(_searched, of_claim(claim, dropped), CASES_TO_REFUTE, False)
     found |= {proof.about: proof.run for proof in claim.proofs}

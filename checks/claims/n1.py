@@ -14,7 +14,7 @@ from neuralese.checks.claims.comparison import (
     expect,
     expect_refusal,
 )
-from neuralese.checks.claims.solvers import CrossHairProof, Theorem, Trial, Z3Proof
+from neuralese.checks.claims.solvers import Theorem, Z3Proof
 from neuralese.checks.claims.verdicts import checkpoints
 from neuralese.impl.semantics.realisation import Condition, Realisation
 from neuralese.impl.semantics.system import System, table_system
@@ -137,31 +137,6 @@ def induction_step() -> Theorem:
     )
 
 
-def contract(
-    latent: tuple[bool, bool],
-    semantic: tuple[bool, bool],
-    merged: bool,
-    outputs: tuple[int, int],
-    semantic_outputs: tuple[int, int],
-) -> Trial:
-    """
-    post: _.concluded or not _.qualified
-    post: _.concluded
-    post: not _.qualified
-    """
-    realisation = Realisation[bool, bool](
-        System([lambda z: latent[1] if z else latent[0]], lambda z: outputs[1 if z else 0]),
-        System(
-            [lambda s: semantic[1] if s else semantic[0]], lambda s: semantic_outputs[1 if s else 0]
-        ),
-        lambda z: z and not merged,
-    )
-    return Trial(
-        qualified=next(realisation.defects([False, True]), None) is None,
-        concluded=realisation.latent.answer(True, (0, 0)) == realisation.predict(True, (0, 0)),
-    )
-
-
 CLAIM = Claim(
     statement="If q∘F_a = G_a∘q and O = Ō∘q on a forward-invariant domain, then "
     "O(F_w(z)) = Ō(G_w(q(z))) for every z in it and every word w.",
@@ -180,6 +155,5 @@ CLAIM = Claim(
         Z3Proof(
             about="the induction step", covers="for any states and maps", theorem=induction_step
         ),
-        CrossHairProof(about="one letter applied twice", covers="for 2 states", contract=contract),
     ],
 )

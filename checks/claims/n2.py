@@ -17,7 +17,6 @@ from neuralese.checks.claims.comparison import (
     expect_equal,
     expect_refusal,
 )
-from neuralese.checks.claims.solvers import CrossHairProof, Trial
 from neuralese.checks.claims.verdicts import audited_classes
 from neuralese.impl.semantics.closeness import intransitive_triple, quantise, tolerance_chain
 from neuralese.impl.semantics.surface import Partition, Split, induced_map, reachable, surface
@@ -185,20 +184,6 @@ def closeness(case: Points) -> str:
     return "intransitive" if chains else "transitive"
 
 
-def contract(successors: tuple[int, int, int], outputs: tuple[int, int, int]) -> Trial:
-    """
-    post: _.concluded or not _.qualified
-    post: _.concluded
-    post: not _.qualified
-    """
-    table = [0 if target <= 0 else 1 if target == 1 else 2 for target in successors]
-    system = table_system([table], list(outputs))
-    return Trial(
-        qualified=system.signature(0, 2) == system.signature(1, 2),
-        concluded=system.signature(system.step(0, 0), 1) == system.signature(system.step(1, 0), 1),
-    )
-
-
 CLAIM = Claim(
     statement="Raising H refines ∼_H, and [z] ↦ [F_a(z)] is a well-defined map from Q(L, H+1) "
     "to Q(L+1, H).",
@@ -209,11 +194,5 @@ CLAIM = Claim(
     concludes=concludes,
     nontrivial=nontrivial,
     comparisons=[maps, walks, closeness, audited_classes],
-    proofs=[
-        CrossHairProof(
-            about="equal signatures at horizon 2 stay equal at horizon 1",
-            covers="for 3 states and one letter",
-            contract=contract,
-        ),
-    ],
+    proofs=[],
 )

@@ -65,10 +65,9 @@ FORK = multiprocessing.get_context("fork")
 class Campaign:
     """A pytest plugin that takes over once the tests are collected."""
 
-    def __init__(self, plan, sample, seed):
-        self.plan, self.sample, self.seed = plan, sample, seed
-        self.possible = Counter()
-        self.planted, self.caught, self.survivors = Counter(), Counter(), []
+    def __init__(self, plan, sample, seed, report):
+        self.plan, self.sample, self.seed, self.report = plan, sample, seed, report
+        self.possible, self.planted, self.caught = Counter(), Counter(), Counter()
         self.failures = 0
 
     def pytest_sessionstart(self):
@@ -89,9 +88,7 @@ class Campaign:
             for mutation in mutations(Path(module.__file__).read_text(encoding="utf-8"))
         ]
         self.possible.update(folder for folder, _, _ in faults)
-        if self.sample and self.sample < len(faults):
-            chosen = Random(self.seed).sample(range(len(faults)), self.sample)
-            faults = [faults[index] for index in sorted(chosen)]
+        faults = Random(self.seed).sample(faults, min(self.sample or len(faults), len(faults)))
         files = {module.__file__ for _, module, _ in faults}
         functions = [f for f in gc.get_objects() if type(f) is FunctionType]
         functions = [f for f in functions if f.__code__.co_filename in files]
@@ -124,7 +121,8 @@ class Campaign:
         self.caught[folder] += caught
         if not caught:
             place = f"{folder}/{Path(module.__file__).name}:{mutation.line}"
-            self.survivors.append(f"{place}: {mutation.before[:90]}  ->  {mutation.after[:90]}")
+            change = f"{mutation.before[:90]}  ->  {mutation.after[:90]}"
+            print(f"{self.planted.total()}. {place}: {change}", file=self.report, flush=True)
 
     def _baseline(self, items, files):
         """Which tests reach each line, and how long each takes."""
@@ -209,13 +207,13 @@ def _place(code):
 
 def campaign(name, sample, seed):
     plan = PLANS[name]
-    plugin = Campaign(plan, sample, seed)
     options = ["-qq", "--capture=sys", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
     with os.fdopen(os.dup(1), "w") as report:
+        plugin = Campaign(plan, sample, seed, report)
         if status := pytest.main([*plan.tests, *options], plugins=[plugin]):
             return status
-        lines = [*plugin.survivors, "", "| Campaign | Folder | Faults | Planted | Caught | Share |"]
-        for folder, planted in plugin.planted.items():
+        lines = ["", "| Campaign | Folder | Faults | Planted | Caught | Share |"]
+        for folder, planted in sorted(plugin.planted.items()):
             caught, possible = plugin.caught[folder], plugin.possible[folder]
             cells = name, folder, possible, planted, caught, f"{caught / planted:.1%}"
             lines.append(f"| {' | '.join(map(str, cells))} |")

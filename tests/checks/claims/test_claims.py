@@ -35,7 +35,6 @@ def searched(claim, dropped=None, cases=100):
 def test_a_check_says_what_it_ran_and_needs_every_qualification(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(check, "CASES", 30)
-    monkeypatch.setattr(check, "COMPARED", 30)
     found = check_claim("N9")
     assert found.status == "holds", found.summary
     assert "sympy: the trace lemma ‖write‖ = ‖leak‖, proved in any dimension" in found.summary
@@ -147,7 +146,7 @@ def test_z3_must_need_consistent_premises(theorem, status):
 def test_a_solver_out_of_steps_does_not_pass(monkeypatch):
     monkeypatch.setattr(solvers, "Z3_STEPS", 1)
     monkeypatch.setattr(solvers, "CROSSHAIR_PATHS", 1)
-    assert [proof.run().status for proof in n1.CLAIM.proofs] == ["undecided"] * 2
+    assert [proof.run().status for proof in n7.CLAIM.proofs] == ["undecided"] * 2
 
 
 @pytest.mark.parametrize("identity", [Identity([1], 1), Identity([0], 0), Identity([], 1)])
