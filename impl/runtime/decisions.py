@@ -13,8 +13,6 @@ Codes = NDArray[np.unsignedinteger[Any]]
 NOT_ASKED = 0
 NO_WINNER = 1
 FIRST_CLASS = 2
-FEW_CLASSES = 64
-"""Below this, NumPy reduces over classes fastest when each class is one contiguous line."""
 
 
 class Verdicts(NamedTuple):
@@ -83,7 +81,7 @@ def margins(logits: Floats, expected: Codes) -> Floats:
     """
     targets = np.maximum(expected, FIRST_CLASS).astype(np.int64) - FIRST_CLASS
     places = targets, np.arange(len(expected))
-    rivals = logits.copy(order="C" if len(logits) < FEW_CLASSES else "K")
+    rivals = logits.copy(order="C" if len(logits) < len(expected) else "F")  # long lines are quick
     broken = ~np.isfinite(rivals).all(axis=0)
     own = rivals[places]
     rivals[places] = -np.inf

@@ -31,7 +31,7 @@ BATCH_LETTERS = 2**27
 BATCH_NUMBERS = 2**22
 SEQUENCE_LETTERS = 2**15
 MANY_CLASSES = 2**10
-FOLLOWED_LOGITS = 2**30
+FOLLOWED_LOGITS = 2**29
 """With many classes, only so many logits go to the prefixes that lie between the depths."""
 
 HELD_PER_DECISION = 12

@@ -11,8 +11,7 @@ from neuralese.impl.audits.surface.surface import Surface
 from neuralese.impl.audits.words import is_unrestricted
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.models.subject import Subject
-from neuralese.impl.provers.bracket import bracket
-from neuralese.impl.runtime.budget import Budget
+from neuralese.impl.provers.bracket import prove
 from neuralese.impl.runtime.decisions import Codes, expected_codes, judge, tie_band
 from neuralese.impl.runtime.stepper import own_stepper
 
@@ -35,11 +34,10 @@ def by_proof(
 ) -> Surface | None:
     """None if no proof is found. `seconds` is what enumeration costs, or inf if it is refused."""
     work = WORK_BEFORE_REFUSAL if seconds == math.inf else min(MOST_WORK, SHARE * seconds)
-    found = bracket(subject, Budget(min(work, budget), math.inf))
-    if found.certified < history + horizon or found.certificate is None:
+    if (certificate := prove(subject, min(work, budget), depth=max(1, history + horizon))) is None:
         return None
     surface = flawless(subject, history, horizon)
-    return replace(surface, method=f"certificate ({found.certificate.proof.method})")
+    return replace(surface, method=f"certificate ({certificate.proof.method})")
 
 
 def flawless(subject: Subject, history: int, horizon: int) -> Surface:
