@@ -1,11 +1,14 @@
 """The exhaustive audit against a batched torch loop and AALpy, on one thread, in CPU seconds.
 
 The loop and AALpy cost the same for each decision, so on a large rectangle they are timed on a
-sample and scaled up. `--full` runs the loop to the end (about 15 minutes) and compares its counts.
+sample and scaled up. The default sizes take about a minute. `--full` uses larger ones, runs the
+loop to the end (about 15 minutes) and compares its counts. `--model FILE.py:NAME TASK` times a
+model of your own, and `--threads` compares two threads with one on the clock.
 """
 
 import argparse
 import itertools
+import math
 import time
 
 import numpy as np
@@ -16,12 +19,13 @@ from torch import nn
 
 import neuralese
 from neuralese.impl.audits.surface.audit import Origin, audit_surface
+from neuralese.impl.models.states import concatenate, map_state, take
 from neuralese.impl.models.subject import load_subject
 
 TASK = neuralese.load_task("d4")
 ONE_START = neuralese.load_task("dihedral-4")
 BATCHES = (2**12, 2**14, 2**16)
-SAMPLE_SECONDS = 0.4
+SAMPLE_SECONDS = 0.2
 
 
 def noisy_d4(noise, seed=0):
@@ -51,6 +55,7 @@ class Projective:
         return images / images.norm(dim=1, keepdim=True)
 
     def step(self, state, actions):
+        assert actions[0].item() < 2
         images = (state @ self.operators.flatten(0, 1).T).view(-1, 12)
         images = images.index_select(0, 2 * torch.arange(len(state)) + actions)
         return images / images.norm(dim=1, keepdim=True)
@@ -81,10 +86,11 @@ class Stock(nn.Module):
 
 
 class Opaque(Stock):
-    """The same with a clamp, so that the audit must call `step`."""
+    """The same with a value read in Python, so that it cannot be captured."""
 
     def step(self, state, actions):
-        return super().step(state, actions).clamp(-1, 1)
+        assert actions.max().item() < 2
+        return super().step(state, actions)
 
 
 def torch_loop(model, task, side, batch, *, whole_tree, seconds=float("inf")):
@@ -95,14 +101,17 @@ def torch_loop(model, task, side, batch, *, whole_tree, seconds=float("inf")):
         after = successors.index_select(0, where).flatten()
         if whole_tree:
             return model.children(state), after
-        return model.step(state.repeat_interleave(2, 0), torch.arange(2).repeat(len(state))), after
+        copies = map_state(lambda part: part.repeat_interleave(task.letters, 0), state)
+        return model.step(copies, torch.arange(task.letters).repeat(len(where))), after
 
     levels = [(model.initial(), torch.tensor(task.starts))]
     for _ in range(side):
         levels.append(extend(*levels[-1]))
-    pieces = [torch.cat(part).split(max(1, batch >> side)) for part in zip(*levels, strict=True)]
+    states, wheres = concatenate([s for s, _ in levels]), torch.cat([w for _, w in levels])
+    stride = max(1, batch // task.letters**side)
     decisions, errors, start = 0, 0, time.process_time()
-    for state, where in zip(*pieces, strict=True):
+    for first in range(0, len(wheres), stride):
+        state, where = take(states, slice(first, first + stride)), wheres[first : first + stride]
         for length in range(side + 1):
             if length:
                 state, where = extend(state, where)
@@ -121,7 +130,7 @@ class Queried(SUL):
         self.model = model
 
     def pre(self):
-        self.state = self.model.initial()[:1]
+        self.state = take(self.model.initial(), slice(1))
 
     def post(self):
         pass
@@ -141,20 +150,20 @@ def aalpy_rate(model, side):
     return system.num_steps / (time.process_time() - start)
 
 
-def timed(function):
+def timed(function, clock=time.process_time):
     """The result and the better of two times."""
     times = []
     for _ in range(2):
-        start = time.process_time()
+        start = clock()
         result = function()
-        times.append(time.process_time() - start)
+        times.append(clock() - start)
     return result, min(times)
 
 
-def compare(label, target, model, side, full):
+def compare(label, target, model, side, full, task=None):
     is_arrays = isinstance(model, dict)
     code = Projective(model) if is_arrays else model
-    task = TASK if isinstance(code, Projective) else ONE_START
+    task = task or (TASK if isinstance(code, Projective) else ONE_START)
     options = {"history": side, "horizon": side, "dynamics": "projective" if is_arrays else None}
     result, seconds = timed(lambda: neuralese.audit(model, task, **options))
     rate, batch = max(
@@ -194,23 +203,62 @@ def papers_decisions():
     return sum(counts[:16]), sum(counts[16:])
 
 
+def two_threads(label, model, task, side, **options):
+    """Wall-clock seconds, which mean something only while two cores are free."""
+    figures = []
+    for count in (1, 2):
+        torch.set_num_threads(count)
+        with threadpool_limits(count):
+            start = time.process_time()
+            _, wall = timed(
+                lambda: neuralese.audit(model, task, history=side, horizon=side, **options),
+                time.perf_counter,
+            )
+            figures.append((wall, (time.process_time() - start) / 2))
+    (wall, cpu), (shared_wall, shared_cpu) = figures
+    print(
+        f"{label}: {wall / shared_wall:.2f}× on the clock, for {shared_cpu / cpu:.2f}× the CPU time"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    full = parser.parse_args().full
+    parser.add_argument("--threads", action="store_true")
+    parser.add_argument("--model", nargs=2, action="append", metavar=("FILE.py:NAME", "TASK"))
+    arguments = parser.parse_args()
+    full = arguments.full
     torch.manual_seed(0)
+    gru, lstm = Stock(nn.GRU), Stock(nn.LSTM)
+    neuralese.audit(gru, ONE_START, history=1, horizon=1)  # loads torch.export
+    if arguments.threads:
+        two_threads("Stock GRU", gru, ONE_START, 11)
+        two_threads("Arrays, tanh", noisy_d4(0.04), TASK, 10, dynamics="tanh")
+        return
     print("| Model | L = H | Decisions | Errors | `audit` | Torch loop | AALpy | Ratio | Target |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for reference, task in arguments.model or ():
+        subject = load_subject(reference, task)
+        side = round(math.log(2 ** (22 if full else 20), subject.machine.letters) / 2)
+        compare(reference.rpartition(":")[2], "3×", subject.code.inner, side, full, subject.machine)
+    if arguments.model:
+        return
+    side = 12 if full else 11
     compare("Projective, accurate", "200×", noisy_d4(0.008), 14, full)
-    compare("Projective, few errors", "20×", noisy_d4(0.025), 12, full)
-    compare("Projective, many errors", "20×", noisy_d4(0.04), 12, full)
-    compare("Projective, random weights", "20×", noisy_d4(1), 12, full)
-    compare("Black box: projective", "2×", Projective(noisy_d4(0.025)), 10, full)
-    compare("Black box: clamped GRU", "2×", Opaque(nn.GRU), 10, full)
-    compare("Stock GRU", "4×", Stock(nn.GRU), 10, full)
-    compare("Stock LSTM", "4×", Stock(nn.LSTM), 10, full)
+    compare("Projective, few errors", "20×", noisy_d4(0.025), side, full)
+    compare("Projective, many errors", "20×", noisy_d4(0.04), side, full)
+    compare("Projective, random weights", "20×", noisy_d4(1), side, full)
+    compare("Black box: projective", "2×", Projective(noisy_d4(0.025)), side - 2, full)
+    compare("Black box: GRU", "2×", Opaque(nn.GRU), side - 2, full)
+    compare("Stock GRU", "4×", gru, 11, full)
+    compare("Stock LSTM", "4×", lstm, 11, full)
     (rectangles, loops), seconds = timed(papers_decisions)
     print(f"\nThe paper's {rectangles:,} + {loops:,} decisions: {seconds:.1f} s")
+    options = {"dynamics": "projective", "history": 1000, "horizon": 1000}
+    exact = dict.fromkeys(["readout", "initial"], np.eye(8))
+    exact["operators"] = np.eye(8)[TASK.transitions].mT
+    _, seconds = timed(lambda: neuralese.audit(exact, TASK, **options))
+    print(f"A proved model at L = H = 1,000: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

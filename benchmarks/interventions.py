@@ -2,9 +2,10 @@
 
 No other tool runs these audits, so the baseline is the loop that a researcher writes: one batch for
 each depth, or for each repeat count and suffix length. It only counts errors. Ours also derives
-the loops, and gives intervals, margins, angles and gains.
+the loops, and gives intervals, margins, sequence accuracy, angles and gains.
 """
 
+import argparse
 import itertools
 import time
 
@@ -79,13 +80,16 @@ def seconds(job, *arguments, **options):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="also run the larger sizes")
+    full = parser.parse_args().full
     torch.set_num_threads(1)
     torch.manual_seed(0)
     model = Gru()
     found = neuralese.loops(model, TASK, loops=2, repeats=[1], samples=1).loops
     loops = [TASK.encode(report.word).tolist() for report in found]
     rows = []
-    for samples in (2048, 20480):
+    for samples in (2048, 20480) if full else (2048,):
         ours = seconds(neuralese.depth, model, TASK, samples=samples)
         rows.append((f"`depth`, {samples:,} words", ours, seconds(plain_depth, model, samples)))
     options = {"loops": 2, "history": HISTORY, "horizon": HORIZON, "width": 2**HORIZON}
@@ -97,6 +101,23 @@ def main():
     for name, ours, plain in rows:
         compared = " | " if np.isnan(plain) else f"{plain:.2f} | {plain / ours:.1f}×"
         print(f"| {name} | {ours:.2f} | {compared} |")
+    large_inputs(10**6 if full else 10**5)
+
+
+def large_inputs(letters):
+    def exact(task):
+        machine = neuralese.load_task(task)
+        states = np.eye(machine.states, dtype=np.float32)
+        operators = states[machine.transitions].mT
+        return {"operators": operators, "readout": states, "initial": states[machine.starts]}
+
+    options = {"dynamics": "projective", "depths": [letters], "samples": 1}
+    spent = seconds(neuralese.depth, exact("d4"), "d4", **options)
+    print(f"\nOne word of {letters:,} letters: {spent:.1f} s")
+    spent = seconds(neuralese.loops, exact("s5-all"), "s5-all", dynamics="linear")
+    print(f"`loops` on s5-all: {spent:.1f} s")
+    runs = np.random.default_rng(0).standard_normal((200_000, 16, 4), np.float32)
+    print(f"`trajectories` on 200,000 runs: {seconds(neuralese.trajectories, runs):.1f} s")
 
 
 if __name__ == "__main__":

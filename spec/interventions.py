@@ -4,7 +4,7 @@ from typing import Literal
 
 from neuralese.spec.about import About
 from neuralese.spec.base import Exit, Result, Schema
-from neuralese.spec.witness import Witness
+from neuralese.spec.witness import LabelledWitness, Witness
 
 Control = Literal["last letter changed", "last letter dropped"]
 """How a control differs from its loop. A letter is dropped only if none can be changed."""
@@ -64,7 +64,7 @@ class DepthAudit(SampledAudit):
     depths: tuple[DepthRow, ...]
     errors: int
     """Wrong decisions at the depths. The prefixes between them are not counted here."""
-    witness: Witness | None
+    witness: LabelledWitness | Witness | None
     """The shortest wrong prefix of any word. Shorter wrong words may exist."""
     untested: tuple[int, ...] = ()
     """Depths that were asked for, at which no word asks for a decision."""
@@ -82,6 +82,7 @@ class Reveal(Schema):
     """A wrong decision: after `history`, the inserted word and then `suffix`."""
 
     start: int
+    start_name: str | None = None
     history: tuple[str, ...]
     suffix: tuple[str, ...]
     margin: float | None
@@ -134,7 +135,7 @@ class LoopAudit(SampledAudit):
     loops: tuple[LoopReport, ...]
     errors: int
     """Wrong decisions after loops, after controls, and without either."""
-    witness: Witness | None
+    witness: LabelledWitness | Witness | None
     """The shortest wrong word found that holds a loop."""
 
     @property

@@ -107,7 +107,7 @@ def _conjugated(before: Rollout, letters: Indices, rng: np.random.Generator) -> 
     size = dimension(before.state)
     frames = [random_isometry(size, size, rng) for _ in range(ROTATIONS if size <= 256 else 1)]
 
-    def rotated(rollout: Rollout, rotations: list[Array]) -> Rollout:
+    def rotated(rollout: Rollout, rotations: Sequence[Array]) -> Rollout:
         vectors = rollout.vectors
         turned = library(vectors).empty_like(vectors)
         for first, rotation in enumerate(rotations):

@@ -32,7 +32,7 @@ def beside(values: Any, other: Array, dtype: Any = None) -> Array:
     if isinstance(other, np.ndarray):
         return np.asarray(on_host(values), dtype)
     if isinstance(values, np.ndarray):
-        values = library(other).from_numpy(np.require(values, requirements="CW"))
+        values = library(other).from_numpy(np.require(values, requirements=["C", "W"]))
     return values.to(other.device, dtype)
 
 

@@ -17,14 +17,15 @@ from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.graphs.operations import NUMPY, RUN
 from neuralese.impl.graphs.running import Folded
-from neuralese.impl.runtime.drift import Drift, Gap, Ranges
+from neuralese.impl.runtime.drift import Drift, Ranges
+from neuralese.impl.runtime.gaps import Gap
 from neuralese.spec.graph import Node, Program
 
 BLOCK_NUMBERS = 2**19
 MOST_LETTERS = 2**10
 WIDEST = 2**12
 ROOM = 1 / 16
-LARGEST_FED = 40
+LARGEST_FED = 20
 """Below this, an exponential that overflows belongs to a gate that is shut to within 1e-20."""
 
 
@@ -86,10 +87,8 @@ class Expander:
 
     def _allowances(self, seen: list[Any], height: int) -> tuple[list[float], float]:
         """Ranges are kept with a little room, so that later calls seldom need new bounds."""
-        ranges, known = (
-            [{p: _range(ends) for p, ends in noted.items()} for noted in seen],
-            self._known,
-        )
+        ranges: list[Ranges] = [{p: _range(ends) for p, ends in noted.items()} for noted in seen]
+        known = self._known
         if known and height <= len(known.allowances) and all(map(_inside, ranges, known.ranges)):
             return known.allowances[:height], known.size
         stepping, reading = ranges = list(map(_roomy, ranges, known.ranges if known else ranges))
@@ -110,7 +109,7 @@ def _note(seen: dict[int, list[Floats]], place: int, value: Floats) -> None:
 
 
 def _range(ends: list[Floats]) -> tuple[Reals, Reals]:
-    values = np.array(ends, dtype=float)
+    values: Reals = np.array(ends, dtype=np.float64)
     return values.min(axis=0), values.max(axis=0)
 
 

@@ -22,6 +22,7 @@ def test_a_wrong_prefix_refutes_a_model_that_is_right_at_the_end():
     (row,) = result.depths
     assert (row.accuracy.value, row.sequence_accuracy.value, result.errors) == (1, 0, 0)
     assert (result.exit_status, result.witness.word) == (1, ("a",))
+    assert (result.witness.expected, result.witness.decided) == ("0", "1")
 
 
 @pytest.mark.parametrize("depths", [None, [0, 3, 12]])

@@ -21,7 +21,6 @@ from neuralese.impl.models.states import row_numbers
 from neuralese.impl.runtime.sequences import Sequences
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import DepthAudit, DepthRow
-from neuralese.spec.witness import Witness
 
 DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 MOST_DEPTHS = 2**16
@@ -158,7 +157,7 @@ class _Tally:
     def __init__(self, request: Request, steps: int) -> None:
         self.request, self.steps = request, steps
         self.columns: list[tuple[Indices, Floats, Indices, Indices]] = []
-        self.witness: Witness | None = None
+        self.shortest: tuple[int, Indices] | None = None
         self.unscored = 0
         classes = len(request.subject.machine.classes)
         many = classes > MANY_CLASSES
@@ -183,11 +182,11 @@ class _Tally:
                 asked = found.targets != UNDEFINED
                 self.unscored += int((~asked).sum())
                 columns = probes.depths, found.margins, found.targets, marks
-                self.columns.append(tuple(column[asked] for column in columns))  # type: ignore[arg-type]
+                self.columns.append(tuple(column[asked] for column in columns))
                 row = found.first_wrong.argmin()
-                if found.first_wrong[row] < (len(self.witness.word) if self.witness else NEVER):
-                    word = subject.machine.spell(sample.words[row, : found.first_wrong[row]])
-                    self.witness = self.request.witness(sample.starts[row], word)
+                if found.first_wrong[row] < (len(self.shortest[1]) if self.shortest else NEVER):
+                    word = sample.words[row, : found.first_wrong[row]].copy()
+                    self.shortest = int(sample.starts[row]), word
 
     def rows(self, otherwise: str) -> tuple[DepthRow, ...]:
         if not any(len(batch[0]) for batch in self.columns):
@@ -222,7 +221,7 @@ class _Tally:
             **self.request.common_fields(scope),
             depths=rows,
             errors=sum(row.accuracy.trials - row.accuracy.successes for row in rows),
-            witness=self.witness,
+            witness=self.request.witness(*self.shortest) if self.shortest else None,
             untested=tuple(untested),
             unscored=self.unscored,
         )

@@ -106,7 +106,7 @@ def _shortest_witness(request: Request, reports: Sequence[LoopReport]) -> Witnes
     if not words:
         return None
     start, word = min(words, key=lambda found: len(found[1]))
-    return request.witness(starts.index(start), word)
+    return request.witness(starts.index(start), request.subject.machine.encode(word))
 
 
 @dataclass(frozen=True)
@@ -191,8 +191,10 @@ class _Trial:
         suffix = int(seen.first_wrong[~seen.members].min())
         row = int(seen.margins[:, suffix].argmin())
         margin = float(seen.margins[row, suffix])
+        start = int(task.starts[self.sample.starts[row]])
         return Reveal(
-            start=int(task.starts[self.sample.starts[row]]),
+            start=start,
+            start_name=task.state_name(start),
             history=task.spell(self.sample.words[row]),
             suffix=task.spell(self.baseline.suffixes.words[suffix]),
             margin=margin if np.isfinite(margin) else None,

@@ -1,7 +1,7 @@
 """What every sampled audit is asked, and the limits on it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from neuralese.impl.audits.rollouts import Rollout
+from neuralese.impl.audits.rollouts import Rollout, margins
 from neuralese.impl.audits.words import Sample, draw
 from neuralese.impl.machines.machine import Indices, Machine
 from neuralese.impl.machines.quotient import minimal_quotient
@@ -20,7 +20,7 @@ from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
 from neuralese.impl.runtime.sequences import Sequences
 from neuralese.spec.errors import InputError, TooLargeError
-from neuralese.spec.witness import Witness
+from neuralese.spec.witness import LabelledWitness, Witness
 
 LONGEST_WORD = 2**20
 MOST_SAMPLES = 2**24
@@ -135,11 +135,19 @@ class Request:
         rollout = Rollout.begin(self.subject.model if model is None else model, machine, starts)
         return replace(rollout, report=self.advance)
 
-    def witness(self, row: int, word: Sequence[str]) -> Witness:
-        """A wrong word from that row of the initial state."""
-        start = int(self.subject.machine.starts[row])
-        return Witness(
-            start=start, start_name=self.subject.machine.state_name(start), word=tuple(word)
+    def witness(self, row: int, word: Indices) -> Witness:
+        """A wrong word from that row of the initial state, labelled if it is wrong alone too."""
+        machine = self.subject.machine
+        start = int(machine.starts[row])
+        plain = Witness(start=start, start_name=machine.state_name(start), word=machine.spell(word))
+        end = Rollout.begin(self.subject.model, machine, np.array([row])).after(word)
+        if end.margins()[0] > 0:
+            return plain
+        leader = end.decided()
+        return LabelledWitness(
+            **dict(plain),
+            expected=machine.classes[end.targets[0]],
+            decided=machine.classes[leader[0]] if margins(end.logits(), leader)[0] > 0 else None,
         )
 
     def common_fields(self, scope: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The audit of a model that is proved right: every count then follows from the task alone."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from neuralese.impl.audits.words import is_unrestricted
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.provers.bracket import prove
+from neuralese.impl.provers.finite import closed_states
+from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.runtime.decisions import Codes, expected_codes, judge, tie_band
 from neuralese.impl.runtime.stepper import own_stepper
 
@@ -34,13 +35,15 @@ def by_proof(
 ) -> Surface | None:
     """None if no proof is found. `seconds` is what enumeration costs, or inf if it is refused."""
     work = WORK_BEFORE_REFUSAL if seconds == math.inf else min(MOST_WORK, SHARE * seconds)
-    if (certificate := prove(subject, min(work, budget), depth=max(1, history + horizon))) is None:
-        return None
-    surface = flawless(subject, history, horizon)
-    return replace(surface, method=f"certificate ({certificate.proof.method})")
+    work = min(work, budget)
+    if certificate := prove(subject, work, depth=max(1, history + horizon)):
+        return flawless(subject, history, horizon, f"proof ({certificate.proof.method})")
+    if subject.graph is None and closed_states(subject, Budget(work)):
+        return flawless(subject, history, horizon, "proof (finitely many states)")
+    return None
 
 
-def flawless(subject: Subject, history: int, horizon: int) -> Surface:
+def flawless(subject: Subject, history: int, horizon: int, method: str = "proof") -> Surface:
     """What the audit finds if every non-empty word is right. The starts themselves are run."""
     machine, stepper = subject.machine, own_stepper(subject)
     digits = (history + horizon) * math.log10(machine.letters)
@@ -56,7 +59,7 @@ def flawless(subject: Subject, history: int, horizon: int) -> Surface:
     return Surface(
         history=history,
         horizon=horizon,
-        method="certificate",
+        method=method,
         decisions=np.array(_decisions(machine, history + horizon), dtype=object),
         errors=at_entry(int((entries.codes != expected).sum())),
         near_ties=at_entry(entries.near_ties),

@@ -40,7 +40,7 @@ def _below(walk: Walk, model: Sequences, block: Block) -> Tree:
         first += len(paths)
         states = machine.transitions[letters, states[parents]]
         paths = np.column_stack([paths[parents], letters])
-        ends.append((paths.astype(np.int32), walk.expected[states] > 0))
+        ends.append((paths, walk.expected[states] > 0))
     asked = np.concatenate([np.zeros(len(block), bool), *(wanted for _, wanted in ends)])
     logits = np.zeros((len(machine.classes), len(asked)))
     if asked.any():

@@ -111,7 +111,7 @@ def _remote_job(
 
 
 def _job(walk: Walk, method: Method | None, block: Block) -> Outcome:
-    walk.handover = method and method.handover(walk)
+    walk.handover = method.handover(walk) if method else None
     with np.errstate(all="ignore"):
         if walk.handover is None or block.depth < walk.handover.depth:
             return walk.step_below(block), walk.tally, walk.census

@@ -75,7 +75,7 @@ def audit(
         _ = subject.graph  # so that the result says why, if the model is a black box
 
     def proved(seconds: float) -> Surface | None:
-        if estimands or seconds < PROVING_SECONDS or subject.graph is None:
+        if estimands or seconds < PROVING_SECONDS:
             return None
         from neuralese.impl.audits.surface.proved import by_proof  # the provers are slow to load
 
@@ -251,8 +251,8 @@ def _summary(result: AuditResult) -> Iterator[str]:
     yield f"diagonal: {held if checked else 'needs a history and a horizon of 1 or more'}"
     tied = [row.length for row in result.lengths if row.near_ties]
     where = f", from length {tied[0]} on; other rounding may decide these otherwise" if tied else ""
-    if result.method.startswith("certificate"):
-        yield f"proved, so only the starts were run: {result.method}"
+    if result.method.startswith("proof"):
+        yield f"method: {result.method}; no word was enumerated"
     yield f"near ties: {result.near_ties:,}{where}"
     if result.non_finite:
         yield f"non-finite logits: {result.non_finite:,} decisions, all counted as errors"

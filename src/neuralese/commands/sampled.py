@@ -8,7 +8,7 @@ from neuralese.spec.interventions import (
     Estimate,
     SampledAudit,
 )
-from neuralese.spec.witness import Witness
+from neuralese.spec.witness import LabelledWitness, Witness
 from neuralese.spec.words import word_text
 
 ARMS = {
@@ -30,7 +30,8 @@ ARMS = {
 def heading(result: SampledAudit) -> Iterator[str]:
     yield from order_lines(result.letters, result.classes)
     yield from about_lines(result.subject)
-    yield f"scope: {result.scope}\n"
+    yield f"scope: {result.scope}"
+    yield ""
 
 
 def arm_table(arms: Mapping[str, Estimate], measure: str) -> Table:
@@ -46,6 +47,8 @@ def findings(errors: int, witness: Witness | None) -> Iterator[str]:
     if witness:
         word = witness.word
         yield f"Witness: start {witness.shown_start}, length {len(word):,}: {word_text(word)}"
+    if isinstance(witness, LabelledWitness):
+        yield f"Expected {witness.expected}, decided {witness.decided or 'nothing'}."
 
 
 def with_interval(title: str, result: SampledAudit) -> str:

@@ -164,7 +164,7 @@ def test_a_complex_coordinate_is_two_real_ones():
     assert (found.dimension, found.runs[0].period) == (2, 7)
 
 
-@pytest.mark.parametrize("name", ["z.npy"])
+@pytest.mark.parametrize("name", ["z.npy", "z.npz"])
 def test_a_damaged_file_is_read_or_refused(tmp_path, name):
     path = tmp_path / name
     (np.save if name == "z.npy" else np.savez_compressed)(path, np.eye(4))

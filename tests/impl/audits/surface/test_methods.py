@@ -158,7 +158,22 @@ def test_a_proved_model_is_audited_at_any_size(cli, tmp_path):
     assert (found["decisions"], found["errors"]) == (8 * (2**41 - 1) * (2**51 - 1), 0)
     assert (len(found["cells"]), found["cells"][-1]["classes"]) == (41 * 51, 8)
     ran = cli(*command, "--history", 10**9, "--horizon", 10**9)
-    assert ran.status == 0 and "0 errors in all decisions" in ran.out and "certificate" in ran.out
+    assert ran.status == 0 and "0 errors in all decisions" in ran.out and "method: proof" in ran.out
+
+
+def test_a_black_box_with_few_states_is_audited_at_any_size():
+    class Signs:
+        def initial(self):
+            return torch.ones(1, 1)
+
+        def step(self, state, actions):
+            return state * torch.tensor([[1.0 - 2 * a] for a in actions.tolist()])
+
+        def readout(self, state):
+            return torch.cat([state, -state], dim=1)
+
+    result = neuralese.audit(Signs(), "parity", history=50, horizon=50)
+    assert (result.decisions, result.errors) == ((2**51 - 1) ** 2, 0) and result.subject.black_box
 
 
 def test_a_model_that_fails_deep_is_not_passed_by_its_proof():
@@ -166,7 +181,7 @@ def test_a_model_that_fails_deep_is_not_passed_by_its_proof():
     turn = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
     arrays = {"operators": [np.eye(2), turn], "readout": [[1.0, 0], [-1, 0]], "initial": [[1.0, 0]]}
     with pytest.raises(TooLargeError):
-        neuralese.audit(arrays, "parity", dynamics="linear", history=80, horizon=80)
+        neuralese.audit(arrays, "parity", dynamics="linear", history=80, horizon=80, budget=0.5)
 
 
 def test_the_estimate_counts_signatures():
