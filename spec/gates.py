@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Discriminator, Tag, model_validator
 
 from neuralese.spec.base import Schema
-from neuralese.spec.quantities import Aggregate, Bounds, Pair, Quantity, has_field, require_one  # noqa: F401
+from neuralese.spec.quantities import Aggregate, Bounds, Quantity, has_field, require_one
 from neuralese.spec.terms import Aspect, Evidence, Layer, Name, Outcome, Size, Text
 
 

@@ -187,8 +187,6 @@ class Pair(Node):
         sides: tuple[Quantity, ...] = getattr(self, self.operation)
         return sides
 
-    sides = parts
-
     @property
     def by(self) -> tuple[str, ...]:
         return max((side.by for side in self.parts), key=len)

@@ -70,7 +70,7 @@ def test_a_certificate_is_not_shown_as_checked(drift, tmp_path, cli):
 def test_a_sampled_audit_has_a_depth_curve(drift, tmp_path):
     page = page_of(neuralese.depth(*drift, dynamics="linear", depths=[1, 4, 24]), tmp_path)
     assert "Some sampled words are wrong" in page.text
-    assert [len(line["points"].split()) for line in page.all("polyline")] == [3, 3]
+    assert [len(line["points"].split()) for line in page.all("polyline")] == [3, 3, 3]
 
 
 def test_the_summary_of_an_audit(audited, tmp_path):
@@ -80,7 +80,11 @@ def test_the_summary_of_an_audit(audited, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "neither"), ("[1]", "neither"), ('{"decisions": 3}', "errors: Field required")],
+    [
+        ("", "neither"),
+        ("[1]", "neither"),
+        ('{"kind": "audit", "decisions": 3}', "errors: Field required"),
+    ],
 )
 def test_another_file_is_refused(tmp_path, cli, content, message):
     (tmp_path / "other.json").write_text(content)
@@ -89,7 +93,7 @@ def test_another_file_is_refused(tmp_path, cli, content, message):
 
 
 def test_another_object_is_refused(tmp_path):
-    for source in (neuralese.minimize("dihedral-4"), {"decisions": 3}):
+    for source in (3, [3], {"decisions": 3}):
         with pytest.raises(neuralese.InputError, match="there is no report for"):
             neuralese.report(source, out=tmp_path / "page.html")
 

@@ -209,10 +209,14 @@ def _quantile(aggregate: Aggregate, draws: Draws, side: Side, risk: Fraction) ->
     while (undecided := bad - good > 1).any():
         middle = np.maximum(0, (good + bad) // 2)
         beyond = side * (sample.codes - code_at(middle)[groups]) > 0
-        shares = np.bincount(groups[beyond], minlength=len(sizes)) / sizes
-        found = mean_of(series, cells, cells.totals(beyond), weights)
-        margins = _margins(found, 1, risk, np.array([shares, 1 - shares]), is_share=True)
-        few = shares + margins <= allowed
+        counts = np.bincount(groups[beyond], minlength=len(sizes))
+        if len(weights) == len(groups):  # one row per unit: the same bound, sooner
+            within = zip((sizes - counts).tolist(), sizes.tolist(), strict=True)
+            most = 1 - np.array([clopper_pearson(risk, k, n) for k, n in within])
+        else:
+            shares, found = counts / sizes, mean_of(series, cells, cells.totals(beyond), weights)
+            most = shares + _margins(found, 1, risk, np.array([shares, 1 - shares]), is_share=True)
+        few = most <= allowed
         good, bad = np.where(undecided & few, middle, good), np.where(undecided & ~few, middle, bad)
     values: Rationals = rationals(sample.levels[code_at(np.maximum(0, good))])
     values[good < 0] = side * rational(str(FAR))

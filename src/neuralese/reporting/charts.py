@@ -1,6 +1,8 @@
 """Line charts and heat maps as plain geometry, for the templates to draw."""
 
 import math
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +21,7 @@ _SHADES = 4
 _MOST_HEAT_SIDE = 33
 
 Point = tuple[float, float]
+Scale = Literal["rates", "amounts", "margins"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class HeatMap:
     horizons: list[int]
     rows: list[tuple[int, list[HeatCell | None]]]
     thinned: bool
-    """Whether rows or columns were left out."""
+    """Whether each cell adds up a block of neighbours, and is named after the last."""
+    errors: int
 
 
 def line_chart(
@@ -67,7 +71,7 @@ def line_chart(
     series: Mapping[str, Sequence[Point]],
     x_label: str,
     y_label: str,
-    kind: Literal["rates", "amounts", "margins"] = "rates",
+    kind: Scale = "rates",
 ) -> LineChart:
     """Rates are plotted from 0 to 1, and the others on a range that holds 0. Each x is whole."""
     finite = {
@@ -102,15 +106,19 @@ def heat_map(title: str, errors: Mapping[tuple[int, int], int]) -> HeatMap:
     """`errors` is keyed by history and horizon."""
     axes = [sorted(set(axis)) for axis in zip(*errors, strict=True)]
     histories, horizons = (axis[:: -math.ceil(len(axis) / _MOST_HEAT_SIDE)][::-1] for axis in axes)
-    worst = math.log(max(2, *errors.values()))
+    blocks: Counter[tuple[int, int]] = Counter()
+    for (row, column), count in errors.items():
+        block = histories[bisect_left(histories, row)], horizons[bisect_left(horizons, column)]
+        blocks[block] += count
+    worst = math.log(max(2, *blocks.values()))
     cells = {
         place: HeatCell(
             count, 1 + round((_SHADES - 1) * math.log(count) / worst) if count > 0 else 0
         )
-        for place, count in errors.items()
+        for place, count in blocks.items()
     }
     rows = [(row, [cells.get((row, column)) for column in horizons]) for row in histories]
-    return HeatMap(title, horizons, rows, thinned=[histories, horizons] != axes)
+    return HeatMap(title, horizons, rows, [histories, horizons] != axes, blocks.total())
 
 
 def _log(value: float) -> float:

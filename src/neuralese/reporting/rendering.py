@@ -7,8 +7,10 @@ from typing import get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from neuralese.reporting import charts
+from neuralese.reporting import charts, diagrams
+from neuralese.reporting.fields import cell
 from neuralese.spec.terms import Layer
+from neuralese.spec.words import pieces, word_text
 
 _SIGNS = {
     "pass": "✓",
@@ -57,6 +59,14 @@ def _environment(markdown: bool) -> Environment:
         "words": lambda term: term.replace("_", " "),
         "count": "{:,}".format,
         "brief": _brief,
+        "word": word_text,
+        "pieces": pieces,
+        "cell": lambda value: cell("", value),
     }
-    environment.globals |= {"LAYERS": get_args(Layer), "SIGNS": _SIGNS, "charts": charts}
+    environment.globals |= {
+        "LAYERS": get_args(Layer),
+        "SIGNS": _SIGNS,
+        "charts": charts,
+        "diagrams": diagrams,
+    }
     return environment

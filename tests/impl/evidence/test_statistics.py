@@ -122,7 +122,9 @@ def test_clusters_and_inner_means_are_the_same_draws():
 @pytest.mark.parametrize("q", [0.1, 0.5, 0.8])
 def test_a_quantile_gets_the_exact_order_statistics(q):
     exact = stats.quantile_test(X, p=q).confidence_interval(0.9)
-    assert interval({"quantile": "x", "q": str(q)}, x=X, item=ITEM) == list(exact)
+    for repeats in (1, 3):
+        columns = {"x": X.repeat(repeats), "item": ITEM.repeat(repeats)}
+        assert interval({"quantile": "x", "q": str(q)}, **columns) == list(exact)
 
 
 def test_the_auc_is_near_the_bootstrap():
