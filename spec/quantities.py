@@ -89,7 +89,11 @@ class Node(Schema):
 
     def leaves(self) -> Iterator["Aggregate"]:
         """The aggregates that read rows."""
-        return (node for node in self.nodes() if isinstance(node, Aggregate) and not node.parts)
+        quantity = cast("Quantity", self)
+        if isinstance(quantity, Aggregate) and not quantity.parts:
+            yield quantity
+        for part in quantity.parts:
+            yield from part.leaves()
 
 
 class Aggregate(Node):
@@ -139,16 +143,16 @@ class Aggregate(Node):
                 raise ValueError("by must be among the columns that the inner value is grouped by")
         return self
 
-    @property
+    @cached_property
     def reduction(self) -> Reduction:
         return _given(self, *REDUCTIONS)[0]
 
-    @property
+    @cached_property
     def operand(self) -> "str | Quantity":
         operand: str | Quantity = getattr(self, self.reduction)
         return operand
 
-    @property
+    @cached_property
     def parts(self) -> "tuple[Quantity, ...]":
         return () if isinstance(self.operand, str) else (self.operand,)
 
@@ -178,7 +182,7 @@ class Pair(Node):
             raise ValueError("both sides must be grouped by the same columns, or one by none")
         return self
 
-    @property
+    @cached_property
     def operation(self) -> Operation:
         return _given(self, *OPERATIONS)[0]
 

@@ -56,8 +56,8 @@ def outcome_columns(contract: Contract, name: str, table: Table) -> set[str]:
 
 def outcome_cautions(contract: Contract, tables: Mapping[str, Table]) -> Iterator[str]:
     for name, table in tables.items():
-        leaves = list(leaves_of(contract, name))
         for column in (column for column in table if table[column].is_outcome):
+            leaves = list(leaves_of(contract, name))
             kind, named = contract.tables[name].columns[column], _named(column, leaves)
             unchecked = set(kind) if isinstance(kind, tuple) and not named else set()
             for value in sorted(

@@ -70,6 +70,8 @@ def pairing_problems(contract: Contract, tables: Mapping[str, Table]) -> Iterato
 
 
 def pairing_cautions(contract: Contract) -> Iterator[str]:
+    if all(spec.key for spec in contract.tables.values()):
+        return
     for contrast in _contrasts(contract):
         keys = [contract.tables[table_name(side, contract)] for side in contrast.sides]
         if not contrast.items and any(not spec.key and spec.rows != 1 for spec in keys):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Series:
         return label(self.keys, group)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sample:
     """Some rows of a table, or the groups of an inner quantity, arranged in groups."""
 
@@ -51,11 +52,11 @@ class Sample:
     truth: NDArray[np.bool_] | None = None
     """Whether each kept row belongs to the positive class."""
 
-    @property
+    @cached_property
     def kept_groups(self) -> Rows:
         return self.groups[self.kept]
 
-    @property
+    @cached_property
     def sizes(self) -> Rows:
         return np.bincount(self.kept_groups, minlength=self.groups.max() + 1)
 
@@ -71,9 +72,8 @@ def sample_rows(
     arranged = keys, table, selection.rows, groups, selection.kept
     if leaf.count:
         return Sample(*arranged, np.array([1], dtype=object), np.zeros(len(rows), dtype=np.intp))
-    sizes = np.bincount(groups[selection.kept], minlength=groups.max() + 1)
-    if not sizes.all():
-        empty = label(keys, int(sizes.argmin()))
+    if len(rows) < len(groups) and len(emptied := np.setdiff1d(groups, groups[selection.kept])):
+        empty = label(keys, emptied[0])
         raise MissingRowsError(f"the filter on {', '.join(leaf.where)} keeps no rows for {empty}")
     require_finite(name, table[name], rows)
     truth = _is_positive(leaf, table[leaf.truth], rows) if leaf.truth else None

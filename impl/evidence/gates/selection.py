@@ -89,19 +89,22 @@ def require_finite(name: str, column: Column, rows: NDArray[np.intp]) -> None:
 
 def select(leaf: Aggregate, table: Table, spec: TableSpec) -> Selection:
     filters = {name: matching_levels(table[name], wanted) for name, wanted in leaf.where.items()}
-    counted = [name for name in filters if leaf.count and table[name].is_outcome]
-    design = [name for name in filters if is_design(name, spec) and name not in counted]
+    design = [n for n in filters if is_design(n, spec) and not (leaf.count and table[n].is_outcome)]
     rows = every = np.arange(row_count(table))
     for name in design:
         require_finite(name, table[name], every)
         rows = rows[filters[name][table[name].codes[rows]]]
     for name in design:
-        _require_each(name, table[name], rows, listed(leaf.where[name]))
+        wanted = listed(leaf.where[name])
+        if len(wanted) > 1 or not len(rows):
+            _require_each(name, table[name], rows, wanted)
     if not len(rows):
         raise MissingRowsError(f"the filter on {', '.join(design)} keeps no rows")
     for name, kind in spec.columns.items():
-        if kind == "seed" and name not in filters:
-            _require_each(name, table[name], rows, table[name].levels.tolist())
+        if kind == "seed" and design and name not in filters:
+            seeds = table[name]
+            if not np.bincount(seeds.codes[rows], minlength=len(seeds.levels)).all():
+                _require_each(name, seeds, rows, seeds.levels.tolist())
     kept = np.ones(len(rows), dtype=bool)
     for name in filters:
         if name not in design:

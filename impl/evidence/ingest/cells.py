@@ -1,5 +1,6 @@
 """Cells of text as typed values. Nothing is guessed: a doubtful cell is an error."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,6 +35,7 @@ class Cells:
             self._refuse(cells == "", "the cell is empty", quote=False)
         match family:
             case "O":
+                cells = cells.str.normalize("NFC")
                 respelt = _respell(cells, spellings)
                 if kind == "text" and respelt.n_unique() < cells.n_unique():
                     self._refuse(respelt != cells, "differs from another value in case alone")
@@ -79,7 +81,7 @@ def _respell(cells: pl.Series, spellings: Sequence[str]) -> pl.Series:
     """Give the contract's spelling to a text that differs from it in case alone."""
     by_case: dict[str, set[str]] = {}
     for spelling in spellings:
-        by_case.setdefault(spelling.lower(), set()).add(spelling)
+        by_case.setdefault(unicodedata.normalize("NFC", spelling).lower(), set()).add(spelling)
     known = {lower: min(same) for lower, same in by_case.items() if len(same) == 1}
     if not known:
         return cells

@@ -215,3 +215,9 @@ def test_every_problem_of_the_gates_is_reported_at_once():
     gates = [GATE | {"check": {"value": value, "above": 0}}, GATE | {"id": "h", "requires": ["k"]}]
     with pytest.raises(InputError, match=r"column 'y'.*\n.*arm 'c'.*\n.*prerequisite 'k'"):
         check_references(contract(4, ARMS, gates))
+
+
+@pytest.mark.parametrize("level", ["caf\u00e9", "cafe\u0301"])
+def test_an_accent_may_be_composed_or_not(level):
+    rows = [{"arm": "caf\u00e9"}, {"arm": "cafe\u0301"}]
+    assert read(rows, 2, {"arm": [level]}) == {"arm": [level] * 2}
