@@ -6,10 +6,14 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 import neuralese
+from neuralese.reporting.charts import heat_map
+from neuralese.reporting.findings import findings_of
+from neuralese.reporting.rendering import render
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
@@ -37,6 +41,8 @@ onload = () => {
       fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
       labels: Math.min(...all(".chart text").map(text => text.getBoundingClientRect())
         .map(box => Math.min(box.height, 99))),
+      hidden: all(".heat td").filter(cell => cell.getBoundingClientRect().right > frame.width
+        || cell.getBoundingClientRect().width < 4).length,
       badges: [...new Set([...size(".badge.pass"), ...size(".badge.fail")])].length,
     };
   });
@@ -67,12 +73,15 @@ def test_pages_fit_a_phone_run_nothing_and_fetch_nothing(compared, audited, cert
     for source in (compared.path, audited, certified):
         neuralese.report(source, out="page.html")
         pages.append((compared.root / "page.html").read_text(encoding="utf-8"))
+    errors = {(history, horizon): horizon // 38 for history in range(3) for horizon in range(40)}
+    wide = replace(findings_of(audited), maps=[heat_map("", errors)])
+    pages.append(render("result.html", view=wide, fields=None))
     faulty = pages[-1] + "<script>document.title='ran'</script><p style='width:2000px'>wide"
     *found, control = measure([*pages, faulty], [340, 1200], compared.root)[:-1]
     assert (control["title"], control["overflow"] > 0) == ("ran", True)
-    assert len(found) == 6
+    assert len(found) == 8
     for page in found:
         assert page["title"] != "ran"
-        assert (page["overflow"], page["fetched"]) == (0, 0)
+        assert (page["overflow"], page["fetched"], page["hidden"]) == (0, 0, 0)
         assert page["labels"] >= 9
         assert page["badges"] <= 1

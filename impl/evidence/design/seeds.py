@@ -83,8 +83,8 @@ def _telling_values(table: Table, spec: TableSpec, rows: np.ndarray) -> int:
         if spec.columns[name] in ("number", "magnitude") and not is_design(name, spec):
             values = column.levels[np.unique(column.codes[rows])]
             values = values[np.abs(values) < 1e12]
-            count += np.count_nonzero(values != values.round(3))
-    return int(count)
+            count += int(np.count_nonzero(values != values.round(3)))
+    return count
 
 
 def _named(seeds: list[int]) -> str:

@@ -89,7 +89,7 @@ def _smooth(quantity: Quantity, draws: Draws, side: Side, risk: Fraction) -> Ser
     found = draws.influence(quantity, risk)
     span, values = span_of(quantity, draws.contract), floats(found.series.values)
     reach = reach_of(quantity, found.series, draws.contract)
-    margins = _margins(found, side, risk, reach, is_share=(span.low, span.high) == (0, 1))
+    margins = _margins(found, side, risk, reach, is_share=span.low == 0 and span.high == 1)
     if isinstance(quantity, Aggregate) and quantity.reduction == "std":
         margins = _deviation_margins(found, values, margins, side, risk)
     return Series(found.series.keys, found.series.values + side * rationals(margins))

@@ -66,7 +66,7 @@ class Draws:
             case Constant():
                 none = np.zeros(0, dtype=np.intp)
                 series, units = evaluate(quantity, self.contract, {}), (none,) * len(self._levels)
-                return Influence(series, none, units, none + 0.0, _ANY, np.zeros((2, 1)))
+                return Influence(series, none, units, np.zeros(0), _ANY, np.zeros((2, 1)))
             case Pair():
                 sides = [self.influence(side, risk) for side in quantity.parts]
                 series = combine(quantity.operation, [side.series for side in sides])
@@ -122,7 +122,7 @@ class Draws:
                 values = np.zeros(len(sample.rows))
                 values[sample.kept] = _values(sample)
                 found = mean_of(series, cells, cells.totals(values), np.ones(len(cells.groups)))
-                found = _scaled(found, np.bincount(cells.groups) + 0.0)
+                found = _scaled(found, np.bincount(cells.groups).astype(np.float64))
             case "mean" | "pass_at_k":
                 found = mean_of(series, cells, cells.totals(_values(sample)), cells.totals(ones))
             case "std":

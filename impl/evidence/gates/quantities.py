@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
 from neuralese.impl.evidence.gates.reductions import reduce, solved_within
 from neuralese.impl.evidence.gates.samples import (
-    Rationals,
     Sample,
     Series,
     sample_groups,
@@ -65,7 +64,7 @@ def combine(operation: Operation, sides: Sequence[Series]) -> Series:
     return Series(grouped[0].keys if grouped else {}, _arithmetic(operation, sides))
 
 
-def _arithmetic(operation: Operation, sides: Sequence[Series]) -> Rationals:
+def _arithmetic(operation: Operation, sides: Sequence[Series]) -> Any:
     first, *others = (side.values for side in sides)
     match operation:
         case "difference":

@@ -27,7 +27,7 @@ def _values(aggregate: Aggregate, sample: Sample) -> Rationals:
         case "sum":
             return _totals(sample, sample.levels)
         case "mean" | "pass_at_k":  # the sample of pass@k holds one value per problem
-            return _totals(sample, sample.levels) / sample.sizes.astype(object)
+            return _over(_totals(sample, sample.levels), sample.sizes)
         case "std":
             return _deviations(sample)
         case "min" | "max" | "quantile":
@@ -134,7 +134,12 @@ def _counts(sample: Sample, whole: NDArray[Any]) -> Rows:
 def _shares(sample: Sample, parts: Rows, wholes: Rows, problem: str) -> Rationals:
     if not wholes.all():
         raise NonFiniteError(f"{problem} for {label(sample.keys, int(wholes.argmin()))}")
-    return rationals(parts.astype(object)) / wholes.astype(object)
+    return _over(rationals(parts.astype(object)), wholes)
+
+
+def _over(values: Rationals, divisors: Rows) -> Rationals:
+    quotients: Rationals = values / divisors.astype(object)
+    return quotients
 
 
 def _quantiles(sample: Sample, q: fmpq) -> Rationals:

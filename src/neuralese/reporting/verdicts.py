@@ -82,7 +82,7 @@ def certify(result: CertifyResult) -> Findings:
     }
     others = [
         {"length": len(w.word), "start": w.shown_start, "word": word_text(w.word)}
-        | Failure.of(w).answers
+        | dict(Failure.of(w).answers)
         for w in result.witnesses[1:]
     ]
     return Findings(
