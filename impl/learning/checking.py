@@ -65,7 +65,7 @@ def _bracket(
     found = bracket(subject, budget, depth=longest, seed=seed)
     if chosen.departure and not found.witness:
         found.target.confirm(chosen.departure.row, np.array(chosen.departure.letters), "learning")
-        found.check()
+        found.settle()
     return found
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import neuralese
 from neuralese import InputError, load_task
+from neuralese.impl.provers.bracket import Bracket
 from tests.impl.learning.exact import exact, forgetful
 
 
@@ -61,6 +62,12 @@ def test_a_model_whose_letters_are_permutations_needs_no_task():
     assert result.proved_depth == "all"
     inverse = neuralese.learn(model | {"entries": entries.mT}, dynamics="linear", depth=3)
     assert (inverse.states, inverse.verdict) == (3, "proved")
+
+
+def test_a_sampled_departure_is_kept_when_the_bracket_finds_none(monkeypatch):
+    monkeypatch.setattr(Bracket, "close", lambda *_, **__: None)
+    result = learn(forgetful("parity", 12))
+    assert (result.verdict, result.proved_depth, len(result.witness.word)) == ("refuted", 0, 13)
 
 
 def test_an_untrained_decision_on_the_empty_word_adds_no_state():
