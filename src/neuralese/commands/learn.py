@@ -107,7 +107,7 @@ def learn(
         file=None if out is None else os.fspath(out),
         seed=seed,
         cut=found.cut,
-        notes=(*found.notes, *[CUT] * found.cut),
+        notes=(*dict.fromkeys(found.notes), *[CUT] * found.cut),
         letters=given.alphabet,
         classes=given.classes,
     )
