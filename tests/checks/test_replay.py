@@ -300,6 +300,23 @@ def test_two_branches_that_spend_one_bank_in_two_orders_clash(project, cli):
     refused(cli, "was spent twice on branches that were merged")
 
 
+@pytest.mark.parametrize("threshold", ["0.5", "0.6", "0.7", "0.8"])
+def test_a_freeze_that_another_branch_overtook_is_abandoned(project, threshold):
+    """The thresholds vary the digests, and with them the order of the two freezes."""
+    neuralese.freeze(project.draft(threshold=threshold))
+    path, idle = project.entry("freeze")
+    path.unlink()
+    neuralese.freeze(project.draft("other") if threshold < "0.7" else project.draft())
+    project.ready()
+    project.finish()
+    project.put_entry(idle)
+    statuses = [study.status for study in neuralese.replay().studies if study.name == "demo"]
+    assert sorted(statuses) == ["abandoned", "complete"]
+    assert neuralese.study("demo").status == "complete"
+    with pytest.raises(neuralese.InputError, match="already spent"):
+        neuralese.spend("demo")
+
+
 def merge(project, ours, theirs):
     project.commit()
     project.git("switch", "-c", "other")

@@ -6,7 +6,7 @@
 3. A spend has the frozen source and bank, and follows a calibration of the same weights if the
    contract has one. A resumed spend repeats its receipt's digests, and precedes the result.
 4. A name is not frozen again once its study has been calibrated or spent. A freeze that was
-   frozen over is abandoned, and is never spent.
+   frozen over is abandoned, and is never spent. So is one whose name another branch started.
 5. A freeze is calibrated once and gets one result, and a bank is spent once, in any order of its
    lines. On one line of history a second time is forgery. On two merged branches it is a clash:
    the runs are void, and an acknowledgement must follow.
@@ -127,6 +127,11 @@ class History:
         for clash in clashes:
             for name in clash.entries:
                 self._run_of[name].void = True
+        for namesakes in self._named.values():
+            namesakes.sort(key=lambda run: run.started)
+            for run in namesakes:
+                if namesakes[-1].started and not run.started:
+                    run.superseded_by.append(namesakes[-1].id)
         for run in self.runs.values():
             if (name := run.contract.follows or "") and not run.superseded_by:
                 for earlier in self.attempts(name):
@@ -138,7 +143,7 @@ class History:
         ]
 
     def named(self, study: str, provenance: str = "measured") -> list[Lifecycle]:
-        """Every run of that name, earliest first."""
+        """Every run of that name, earliest first, except that those which started come last."""
         return self._named.get((study, provenance), [])
 
     def attempts(self, study: str) -> list[Lifecycle]:
