@@ -46,44 +46,57 @@ class Attempt(NamedTuple):
     """In steps."""
     kept: float
     """The weights begin at this multiple of the given ones. Less than 1 frees saturated gates."""
-    fresh: bool = False
-    """Whether the codes are made up, rather than begun at the model's own states."""
+    noise: float = 0.1
+    """What is added to the codes, which begin at the model's own states."""
+    one_hot: bool = False
+    """Whether each transition has a unit of its own instead, and the codes stay as they are."""
 
 
 def fit_codes(lesson: Lesson, attempt: Attempt) -> Proved | None:
     """Train until boxes close. The margin grows, and the pull to the given weights fades."""
-    lesson.restart(lesson.original)
-    coding = Coding(lesson, fresh=attempt.fresh)
-    lesson.restart({name: attempt.kept * value for name, value in lesson.original.items()})
-    optimiser = lesson.optimiser(coding.codes.values(), CODE_RATE * (not attempt.fresh), 1)
+    lesson.restart()
+    coding = Coding(lesson, attempt)
+    lesson.restart(attempt.kept)
+    optimiser = lesson.optimiser(coding.codes.values(), CODE_RATE * (not attempt.one_hot), 1)
     for step in range(1, LENGTH * attempt.period + 1):
         time = step / attempt.period
         margin = MARGIN + MARGIN_GROWTH * time
-        loss = coding.loss(margin, 0 if attempt.fresh else max(0, 1 - time / HARDENED))
-        if not lesson.descend(optimiser, loss, PULL * PULL_DECAY**time):
+        loss = coding.loss(margin, 0 if attempt.one_hot else max(0, 1 - time / HARDENED))
+        if not lesson.descend(optimiser, loss, PULL * PULL_DECAY**time, attempt.kept):
             return None
         for codes in coding.codes.values():
             codes.detach().clamp_(-1, 1)
         if time > HARDENED and step % REVIEW == 0:
             if proved := lesson.proved():
                 return proved
-            if 1 < time < LENGTH - 0.5 and not attempt.fresh:
+            if 1 < time < LENGTH - 0.5 and not attempt.one_hot:
                 coding.shake(margin)
     return None
 
 
+def one_hot_fits(lesson: Lesson) -> bool:
+    step, needed = lesson.graph.programs.step, int(_marks(lesson).max()) + 2
+    return all(gate.units(step[place].size) >= needed for place, gate in gates_of(step).items())
+
+
+def _marks(lesson: Lesson) -> Tensor:
+    """For each transition, a number that it shares with those of the same end and letter."""
+    states, letters = lesson.transitions.states, lesson.transitions.letters.clip(0)
+    return torch.tensor(states * lesson.graph.letters + letters).unique(return_inverse=True)[1]  # type: ignore[no-untyped-call,no-any-return]
+
+
 class Coding:
-    def __init__(self, lesson: Lesson, *, fresh: bool) -> None:
+    def __init__(self, lesson: Lesson, attempt: Attempt) -> None:
         self.lesson, self.step = lesson, lesson.graph.programs.step
         self.gates = gates_of(self.step)
         self.coded = _coded(lesson.graph, self.gates)
         self.letters = torch.tensor(lesson.transitions.letters[lesson.early :])
         later = torch.tensor(lesson.transitions.states[lesson.early :])
         self.unlike = later[:, None] != later
-        self.taught = lesson.live if fresh else lesson.taught
+        self.taught = lesson.live if attempt.one_hot else lesson.taught
         self.sums: dict[int, Tensor] = {}
         with torch.no_grad():
-            self.codes = self._fresh() if fresh else self._own()
+            self.codes = self._one_hot() if attempt.one_hot else self._own(attempt.noise)
             self.leaks = bool(self._leak(self._outputs(0.5)).any())
         for codes in self.codes.values():
             codes.requires_grad_()
@@ -119,31 +132,22 @@ class Coding:
                 doubtful & (torch.rand(codes.shape, generator=self.lesson.random) < FLIPPED)
             ] *= -1
 
-    def _own(self) -> dict[int, Tensor]:
+    def _own(self, noise: float) -> dict[int, Tensor]:
         values = self.lesson.program(self.step).values(self.lesson.centres()[:, None], slice(None))
         found = {}
         for place, gate in self.gates.items():
             inputs = [values[index] for index in self.step[place].inputs]
             codes = CONTRAST * gate.own(self.lesson.mean, values[place], *inputs)
-            found[place] = codes.nan_to_num().clamp(-1, 1)
+            scatter = noise * torch.randn(codes.shape, generator=self.lesson.random)
+            found[place] = (codes.nan_to_num().clamp(-1, 1) + scatter).clamp(-1, 1)
         return found
 
-    def _fresh(self) -> dict[int, Tensor]:
-        """Each unit wakes for one letter, so that a single threshold can give it its pattern.
-
-        If there are enough, each marks one task state, and the spare ones tell a start from the
-        rest. If not, the patterns are random.
-        """
-        states, letters = map(torch.tensor, self.lesson.transitions[:2])
-        alphabet, last, found = self.lesson.graph.letters, int(states.max()), {}
+    def _one_hot(self) -> dict[int, Tensor]:
+        """A unit is then an AND of its letter with an OR of units. Spare ones mark the starts."""
+        marks, found = _marks(self.lesson), {}
         for place, gate in self.gates.items():
-            units = torch.arange(count := gate.units(self.step[place].size))[:, None]
-            on = units // alphabet + 1 == states
-            if count <= alphabet * last:
-                on = (
-                    torch.randint(2, (count, last + 1), generator=self.lesson.random)[:, states] > 0
-                )
-            found[place] = gate.fresh(2.0 * on - 1, units % alphabet == letters)
+            units = torch.arange(gate.units(self.step[place].size))
+            found[place] = gate.marking(units[:, None] == marks)
         return found
 
     def _crowding(self, states: Tensor, gap: float) -> Tensor:

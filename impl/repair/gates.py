@@ -21,9 +21,6 @@ FAINT = 0.3
 LEAK = 0.02
 """A gate that holds the old state is shut a little even where that state is right."""
 
-SLOPE = 0.05
-"""Added to a reset gate's gradient, so that one that is shut can still be opened."""
-
 IDLE = 0.05
 """The weight of a gate whose value another gate hides."""
 
@@ -43,9 +40,9 @@ class Gate(ABC):
         typical = mean(output)
         return typical / typical.abs().amax(dim=1, keepdim=True).clamp(min=FAINT)
 
-    def fresh(self, signs: Tensor, awake: Tensor) -> Tensor:
-        """Codes in which each unit shows its random sign where it is awake, and else rests."""
-        return torch.where(awake, signs, -1)
+    def marking(self, on: Tensor) -> Tensor:
+        """Codes under which the units that are `on` stand out from the others."""
+        return 2.0 * on - 1
 
     def units(self, size: int) -> int:
         return size
@@ -82,8 +79,7 @@ class Gru(Gate):
 
     def sums(self, *inputs: Tensor) -> Tensor:
         (fed_reset, _, fed), (held_reset, _, held) = inputs[0].chunk(3), inputs[1].chunk(3)
-        reset = fed_reset + held_reset
-        return fed + (reset.sigmoid() + SLOPE * (reset - reset.detach())) * held
+        return fed + (fed_reset + held_reset).sigmoid() * held
 
     def output(self, codes: Tensor) -> Tensor:
         return codes
@@ -111,8 +107,9 @@ class Lstm(Gate):
         show = mean(self.sums(*inputs).chunk(3)[2].tanh())
         return torch.cat([3 * memory.abs() - 1 + FAINT, 2 * memory, show + FAINT])
 
-    def fresh(self, signs: Tensor, awake: Tensor) -> Tensor:
-        return torch.cat([torch.ones_like(signs), signs, 2.0 * awake - 1])
+    def marking(self, on: Tensor) -> Tensor:
+        """The output gate alone tells, so that the other units show zero."""
+        return torch.cat([torch.ones(2 * len(on), on.shape[1]), 2.0 * on - 1])
 
     def units(self, size: int) -> int:
         return size // 2

@@ -63,15 +63,15 @@ class Lesson:
             name: torch.tensor(self.graph.weights[name], dtype=torch.float32)
             for name in weights.trainable
         }
-        self.restart(self.original)
+        self.restart()
         classes = torch.tensor(minimal.observe(self.transitions.states))
         self._classes = classes.clamp(min=0)[None]
         self._rivals = (torch.arange(self.graph.classes)[:, None] != classes) & (classes >= 0)
         self.empty_word = self._starts_can_decide()
         self._rivals[:, : self.transitions.starts] &= self.empty_word
 
-    def restart(self, values: Values) -> None:
-        self.values = {name: value.clone().requires_grad_() for name, value in values.items()}
+    def restart(self, kept: float = 1) -> None:
+        self.values = {name: (kept * v).requires_grad_() for name, v in self.original.items()}
 
     def program(self, program: Program, kind: type[Folded] = Folded) -> Folded:
         return kind(self.graph, program, TORCH, np.float32, self.values)
@@ -122,8 +122,13 @@ class Lesson:
             groups.append({"params": [value], "lr": pace * min(FASTEST, RATE / fan_in**0.5)})
         return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
 
-    def descend(self, optimiser: torch.optim.Adam, loss: Tensor, pull: float) -> bool:
-        """One step on the loss plus `pull` times the squared distance moved. False to stop."""
+    def descend(
+        self, optimiser: torch.optim.Adam, loss: Tensor, pull: float, kept: float = 1
+    ) -> bool:
+        """One step, or False if there can be none.
+
+        `pull` weighs the squared distance from `kept` times the given weights.
+        """
         if self.budget.late or not loss.requires_grad or not loss.isfinite():
             return False
         optimiser.zero_grad()
@@ -131,7 +136,7 @@ class Lesson:
         for name, value in self.values.items():
             if value.grad is not None:
                 value.grad.nan_to_num_(0, 0, 0)
-                value.grad.add_(value.detach() - self.original[name], alpha=2 * pull)
+                value.grad.add_(value.detach() - kept * self.original[name], alpha=2 * pull)
         optimiser.step()
         self.steps += 1
         self._advance(1)

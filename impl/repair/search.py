@@ -6,13 +6,14 @@ import torch
 
 from neuralese.impl.attacks.campaign import attack
 from neuralese.impl.certificates.check import objection
+from neuralese.impl.graphs.model import GATES as STOCK
 from neuralese.impl.machines.quotient import minimal_quotient
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
 from neuralese.impl.provers.bracket import FIRST_ATTACK, bracket
 from neuralese.impl.provers.transitions import prove_transitions
 from neuralese.impl.repair.boxing import fit_boxes
-from neuralese.impl.repair.coding import Attempt, fit_codes
+from neuralese.impl.repair.coding import Attempt, fit_codes, one_hot_fits
 from neuralese.impl.repair.gates import gates_of
 from neuralese.impl.repair.lesson import Lesson, Proved
 from neuralese.impl.repair.obstacles import obstacle
@@ -22,9 +23,11 @@ from neuralese.spec.certificate import Certificate
 
 ATTEMPTS = (
     Attempt(200, kept=1),
-    Attempt(200, kept=0.2),
-    Attempt(300, kept=0.1, fresh=True),
-    Attempt(600, kept=0.1),
+    Attempt(200, kept=0.3),
+    Attempt(200, kept=0.1, one_hot=True),
+    Attempt(300, kept=0.3, noise=0.5),
+    Attempt(400, kept=0.5, noise=1),
+    Attempt(600, kept=0.3, noise=0.5),
 )
 TRAINING_SHARE = 0.9
 """Of the time. The rest is for the last check."""
@@ -77,10 +80,17 @@ def _certificate(subject: Subject, budget: Budget, seed: int) -> Certificate | N
 
 
 def _train(lesson: Lesson) -> Proved | None:
-    if not gates_of(lesson.graph.programs.step):
+    """Boxes get a try of their own where codes may not describe the step: outside stock cells."""
+    step = lesson.graph.programs.step
+    if not (gates := gates_of(step)):
         return fit_boxes(lesson, None) or fit_boxes(lesson, None)
+    stock = all(step[place].operation in STOCK for place in gates)
     for attempt in ATTEMPTS:
-        proved = fit_boxes(lesson, fit_codes(lesson, attempt))
+        if attempt.one_hot and not (stock and one_hot_fits(lesson)):
+            continue
+        proved = fit_codes(lesson, attempt)
+        if proved or not stock:
+            proved = fit_boxes(lesson, proved)
         if proved or lesson.budget.late:
             return proved
     return None
@@ -107,7 +117,7 @@ def _failure(lesson: Lesson, seconds: float) -> str:
         return "no boxes closed, and the step has no tanh or sigmoid that could absorb an error"
     minimal = minimal_quotient(lesson.machine).machine
     return (
-        f"no boxes closed in {len(ATTEMPTS)} attempts. The state has {lesson.graph.dimension:,} "
+        f"no attempt closed the boxes. The state has {lesson.graph.dimension:,} "
         f"coordinates for {minimal.states:,} task states and {minimal.letters:,} letters, so "
         "there may be too few units. Another seed may also do"
     )
