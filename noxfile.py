@@ -60,6 +60,12 @@ def lint(session):
 
 
 @nox.session(default=False)
+def docs(session):
+    """Build the manual into site/. A broken link or a page outside the navigation fails."""
+    python(session, "-m", "mkdocs", "build", "--strict", *session.posargs)
+
+
+@nox.session(default=False)
 def proofs(session):
     """Check the Coq proofs of N1–N9, and print their statements and assumptions."""
     python(session, "-m", "neuralese.checks.claims.coq", "proofs")

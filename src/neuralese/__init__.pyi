@@ -6,6 +6,7 @@ from .commands.certify import certify as certify
 from .commands.check import check as check
 from .commands.checkpoint_resume import checkpoint_resume as checkpoint_resume
 from .commands.checkpoint_save import checkpoint_save as checkpoint_save
+from .commands.compare import compare as compare
 from .commands.depth import depth as depth
 from .commands.extract import extract as extract
 from .commands.freeze import freeze as freeze
@@ -49,6 +50,7 @@ from .spec.brackets import CheckResult as CheckResult
 from .spec.certificate import Certificate as Certificate
 from .spec.checkpoint import Admission as Admission
 from .spec.checkpoint import Checkpoint as Checkpoint
+from .spec.collation import Collation as Collation
 from .spec.contract import Amendment as Amendment
 from .spec.contract import Contract as Contract
 from .spec.entries import SignedHeads as SignedHeads
@@ -68,6 +70,7 @@ from .spec.learning import LearnResult as LearnResult
 from .spec.outcomes import StudyOutcome as StudyOutcome
 from .spec.proofs import Hunt as Hunt
 from .spec.ranks import Kernel as Kernel
+from .spec.repair import RepairResult as RepairResult
 from .spec.reports import Report as Report
 from .spec.reviews import Acknowledged as Acknowledged
 from .spec.reviews import ReleaseCheck as ReleaseCheck

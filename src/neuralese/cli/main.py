@@ -50,6 +50,7 @@ COMMANDS = {
         "verify",
         "replay",
         "report",
+        "compare",
         "hunt",
         "extract",
         "release_build",
