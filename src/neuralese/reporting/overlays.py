@@ -40,7 +40,9 @@ def overlay(results: Mapping[str, Result]) -> Findings:
         limits=[f"{name}: {limit}" for name, f in found.items() for limit in f.limits],
         tables=[listing("", telling_columns(table_of(results)))],
         plots=list(plots.values()),
-        maps=[replace(map_, title=f"Errors of {name}") for name, f in found.items() for map_ in f.maps],
+        maps=[
+            replace(map_, title=f"Errors of {name}") for name, f in found.items() for map_ in f.maps
+        ],
         facts=headlines if len(set(headlines.values())) > 1 else {"each": first.headline},
     )
 
