@@ -6,11 +6,11 @@ from typing import Annotated, Self
 from pydantic import Discriminator, Tag, model_validator
 
 from neuralese.spec.base import Schema
-from neuralese.spec.quantities import Aggregate, Bounds, Quantity, has_field, require_one
+from neuralese.spec.quantities import Aggregate, Limits, Quantity, has_field, require_one
 from neuralese.spec.terms import Aspect, Evidence, Layer, Name, Outcome, Size, Text
 
 
-class Comparison(Bounds):
+class Comparison(Limits):
     """Holds when every group's value is in range or, with `k_of_n`, when k of exactly n are."""
 
     value: Quantity

@@ -9,7 +9,7 @@ from neuralese.spec.base import Exit, Result, Schema
 from neuralese.spec.witness import LabelledWitness
 
 
-class Explanation(Schema):
+class Convention(Schema):
     """The learned machine is the task, once it is read in this way."""
 
     reversed: bool
@@ -20,7 +20,7 @@ class Explanation(Schema):
     """The class that the model means when it gives each of these."""
 
 
-class Comparison(Schema):
+class AgainstTask(Schema):
     """The learned machine against a task, on every word but the empty one."""
 
     same: bool
@@ -28,7 +28,7 @@ class Comparison(Schema):
     """Of the task's minimal quotient."""
     difference: LabelledWitness | None
     """A shortest word that they answer differently. `decided` is the learned machine's answer."""
-    explanation: Explanation | None
+    explanation: Convention | None
 
 
 class LearnResult(Result):
@@ -49,7 +49,7 @@ class LearnResult(Result):
     """Whether the machine holds well beyond the words from which it was built."""
     entry_errors: int
     """The starts at which the model, before any letter, decides otherwise than the machine."""
-    comparison: Comparison | None
+    comparison: AgainstTask | None
     depth: int | None
     """The depth that was asked for; null for all depths."""
     file: str | None

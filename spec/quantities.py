@@ -37,7 +37,7 @@ def require_one(schema: Schema, *fields: str) -> None:
         raise ValueError(f"give exactly one of {', '.join(fields)}")
 
 
-class Bounds(Schema):
+class Limits(Schema):
     """A range. Every limit that is given must hold."""
 
     equals: Number | None = None
@@ -61,11 +61,11 @@ class Bounds(Schema):
 Filter = Annotated[
     Annotated[Scalar, Tag("value")]
     | Annotated[tuple[Scalar, ...], Field(min_length=1, strict=False), Tag("values")]
-    | Annotated[Bounds, Tag("range")],
+    | Annotated[Limits, Tag("range")],
     Discriminator(
         lambda value: (
             "range"
-            if isinstance(value, dict | Bounds)
+            if isinstance(value, dict | Limits)
             else ("values" if isinstance(value, list | tuple) else "value")
         )
     ),
@@ -73,7 +73,7 @@ Filter = Annotated[
 """What a column must hold for a row to be kept: one value, one of several, or a range."""
 
 
-class Node(Schema):
+class Formula(Schema):
     """What every quantity has."""
 
     @property
@@ -96,7 +96,7 @@ class Node(Schema):
             yield from part.leaves()
 
 
-class Aggregate(Node):
+class Aggregate(Formula):
     """One value per group, reduced from a column's rows or from an inner quantity's groups."""
 
     count: Literal["rows"] | None = None
@@ -165,7 +165,7 @@ class Aggregate(Node):
         return isinstance(self.operand, str) or self.operand.groups.issuperset(units)
 
 
-class Pair(Node):
+class Pair(Formula):
     """Arithmetic on quantities, group by group."""
 
     difference: "tuple[Quantity, Quantity] | None" = None
@@ -196,7 +196,7 @@ class Pair(Node):
         return max((side.by for side in self.parts), key=len)
 
 
-class Constant(Node):
+class Constant(Formula):
     """A number. In a pair it may be written bare."""
 
     constant: Number
@@ -210,7 +210,7 @@ class Constant(Node):
         return ()
 
 
-class ConfidenceBound(Node):
+class ConfidenceBound(Formula):
     """A one-sided confidence bound on a quantity, for each of its groups."""
 
     lower_bound: "Quantity | None" = None

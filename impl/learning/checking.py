@@ -5,7 +5,7 @@ import numpy as np
 from neuralese.impl.attacks.campaign import attack
 from neuralese.impl.attacks.target import Break
 from neuralese.impl.learning.learner import Candidate, Learner, domain_of
-from neuralese.impl.learning.queries import Queries, Word
+from neuralese.impl.learning.queries import Teacher, Word
 from neuralese.impl.learning.subjects import held_to
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.provers.bracket import Bracket, bracket
@@ -28,7 +28,7 @@ def learner_for(
     max_states: int | None = None,
 ) -> Learner:
     """Of the subject's machine it knows only which words are asked about."""
-    queries = Queries(own_stepper(subject), domain_of(subject.machine))
+    queries = Teacher(own_stepper(subject), domain_of(subject.machine))
     return Learner(queries, budget, seed=seed, depth=depth, max_states=max_states)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neuralese.impl.learning.queries import Queries, Word
+from neuralese.impl.learning.queries import Teacher, Word
 from neuralese.impl.learning.sampling import error_share, sampled_departure
 from neuralese.impl.learning.table import Hypothesis, Suffix, close, distinguishing_suffix
 from neuralese.impl.machines.machine import UNDEFINED, Machine
@@ -63,7 +63,7 @@ class Learner:
 
     def __init__(
         self,
-        queries: Queries,
+        queries: Teacher,
         budget: Budget,
         *,
         seed: int,

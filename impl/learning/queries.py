@@ -15,7 +15,7 @@ class Word(NamedTuple):
     letters: tuple[int, ...]
 
 
-class Batch(NamedTuple):
+class Reached(NamedTuple):
     """Model states after words of one length, and where those words end in the domain."""
 
     states: States
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     depth: int
 
 
-class Queries:
+class Teacher:
     """`domain` says which words are asked about. The decision on any other is `UNDEFINED`."""
 
     def __init__(self, stepper: Stepper, domain: Machine) -> None:
@@ -33,22 +33,22 @@ class Queries:
         self._moves = np.pad(domain.transitions, ((0, 0), (0, 1)), constant_values=UNDEFINED)
         self._asked = np.append(domain.observations != UNDEFINED, False)
 
-    def initial(self) -> Batch:
-        return Batch(self.stepper.initial(), self.domain.starts, 0)
+    def initial(self) -> Reached:
+        return Reached(self.stepper.initial(), self.domain.starts, 0)
 
-    def take(self, batch: Batch, rows: Indices | slice) -> Batch:
-        return Batch(self.stepper.take(batch.states, rows), batch.places[rows], batch.depth)
+    def take(self, batch: Reached, rows: Indices | slice) -> Reached:
+        return Reached(self.stepper.take(batch.states, rows), batch.places[rows], batch.depth)
 
-    def step(self, batch: Batch, letters: Indices) -> Batch:
+    def step(self, batch: Reached, letters: Indices) -> Reached:
         self.steps += len(letters)
         states = self.stepper.step(batch.states, np.ascontiguousarray(letters))
-        return Batch(states, self._moves[letters, batch.places], batch.depth + 1)
+        return Reached(states, self._moves[letters, batch.places], batch.depth + 1)
 
-    def decisions(self, batch: Batch) -> Indices:
+    def decisions(self, batch: Reached) -> Indices:
         leaders = self.stepper.logits(batch.states, 0)[0].argmax(axis=0)
         return np.where(self._asked[batch.places], leaders, UNDEFINED)
 
-    def along(self, batch: Batch, words: Indices) -> Iterator[Indices]:
+    def along(self, batch: Reached, words: Indices) -> Iterator[Indices]:
         """The decisions after each column of `words`, for the rows that have not ended.
 
         Longer words come first, and shorter ones are padded with `UNDEFINED`.

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuralese.impl.learning.queries import Queries, Word, padded
+from neuralese.impl.learning.queries import Teacher, Word, padded
 from neuralese.impl.learning.table import Hypothesis
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.spec.errors import InputError
@@ -16,7 +16,7 @@ TAIL = 16
 
 
 def sampled_departure(
-    queries: Queries, hypothesis: Hypothesis, rng: np.random.Generator, depth: int | None
+    queries: Teacher, hypothesis: Hypothesis, rng: np.random.Generator, depth: int | None
 ) -> Word | None:
     """The earliest among words that take each transition by a shortest way, and then wander."""
     table = hypothesis.table
@@ -32,7 +32,7 @@ def sampled_departure(
     return None
 
 
-def error_share(queries: Queries, table: Machine, length: int, rng: np.random.Generator) -> float:
+def error_share(queries: Teacher, table: Machine, length: int, rng: np.random.Generator) -> float:
     """The share of random words of that length on which the model departs somewhere."""
     rows = rng.integers(len(table.starts), size=FEWEST_WORDS)
     departed = np.zeros(len(rows), dtype=np.bool_)
@@ -42,7 +42,7 @@ def error_share(queries: Queries, table: Machine, length: int, rng: np.random.Ge
 
 
 def _errors(
-    queries: Queries, table: Machine, rows: Indices, words: Indices, rng: np.random.Generator
+    queries: Teacher, table: Machine, rows: Indices, words: Indices, rng: np.random.Generator
 ) -> Iterator[np.ndarray[tuple[int], np.dtype[np.bool_]]]:
     """Fill in `words` at random, and say after each letter which of them are decided otherwise.
 

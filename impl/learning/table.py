@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from neuralese.impl.learning.queries import Batch, Queries, Word, padded
+from neuralese.impl.learning.queries import Reached, Teacher, Word, padded
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 
 Suffix = tuple[int, ...]
@@ -52,7 +52,7 @@ class Hypothesis:
         )
 
 
-def close(queries: Queries, suffixes: list[Suffix], most: int) -> Hypothesis | None:
+def close(queries: Teacher, suffixes: list[Suffix], most: int) -> Hypothesis | None:
     """The machine of the words that these suffixes tell apart, unless it has over `most` states."""
     domain, tests = queries.domain, padded(sorted(suffixes, key=len, reverse=True))
     level = queries.initial()
@@ -86,7 +86,7 @@ def close(queries: Queries, suffixes: list[Suffix], most: int) -> Hypothesis | N
     return Hypothesis(table, access)
 
 
-def distinguishing_suffix(queries: Queries, hypothesis: Hypothesis, word: Word) -> Suffix | None:
+def distinguishing_suffix(queries: Teacher, hypothesis: Hypothesis, word: Word) -> Suffix | None:
     """Rivest and Schapire's suffix for a word that the hypothesis gets wrong, if it does.
 
     Every prefix is replaced by the access word of its state. The answer changes somewhere, and
@@ -101,7 +101,7 @@ def distinguishing_suffix(queries: Queries, hypothesis: Hypothesis, word: Word) 
     return word.letters[changes[-1] + 1 :] if len(changes) else None
 
 
-def _signatures(queries: Queries, batch: Batch, tests: Indices) -> Indices:
+def _signatures(queries: Teacher, batch: Reached, tests: Indices) -> Indices:
     """For each row its decision, its place in the domain, and its decisions along each test."""
     rows = len(batch.places)
     columns = [queries.decisions(batch), batch.places]

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
-from neuralese.impl.machines.dot_syntax import HTML, Attributes, Graph, parse_dot
+from neuralese.impl.machines.dot_syntax import HTML, Attributes, Drawing, parse_dot
 from neuralese.impl.machines.labels import (
     BREAK,
     Meaning,
@@ -15,7 +15,7 @@ from neuralese.impl.machines.labels import (
     refuse_wildcards,
     text_of,
 )
-from neuralese.impl.machines.listed import Edge, Listed, Reading
+from neuralese.impl.machines.listed import Edge, FileOptions, Listed
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.machines.mealy import Mealy
 from neuralese.impl.machines.mona import mona_edges
@@ -25,7 +25,7 @@ from neuralese.spec.errors import InputError
 _START_WORDS = ("", "start", "init", "initial")
 
 
-def read_dot(text: str, reading: Reading) -> Machine | Mealy:
+def read_dot(text: str, reading: FileOptions) -> Machine | Mealy:
     """States keep the order of their first mention. `start` may also be a state's label."""
     graph, start = parse_dot(text), reading.start
     if isinstance(start, str) and start not in graph.nodes:
@@ -39,7 +39,7 @@ def read_dot(text: str, reading: Reading) -> Machine | Mealy:
     return (read_fstdraw if by_fstdraw else _read_graph)(graph, reading).tabulated(start)
 
 
-def _read_own(graph: Graph, reading: Reading) -> Listed:
+def _read_own(graph: Drawing, reading: FileOptions) -> Listed:
     """`task_dot` states the order of letters and classes, and leaves an unasked output empty."""
     alphabet, classes = (
         [unquote(name) for name in graph.attributes.get(f"neuralese_{kind}", "").split()]
@@ -50,7 +50,7 @@ def _read_own(graph: Graph, reading: Reading) -> Listed:
     return replace(listed, shown=shown, alphabet=alphabet, classes=classes)
 
 
-def _read_graph(graph: Graph, reading: Reading) -> Listed:
+def _read_graph(graph: Drawing, reading: FileOptions) -> Listed:
     markers = _start_markers(graph)
     nodes = {name: node for name, node in graph.nodes.items() if name not in markers}
     starts = [target for source, target, _ in graph.edges if source in markers]
@@ -79,7 +79,7 @@ def _read_graph(graph: Graph, reading: Reading) -> Listed:
     return Listed(list(nodes), edges, starts, None if mealy else _shown(nodes))
 
 
-def _start_markers(graph: Graph) -> dict[str, Attributes]:
+def _start_markers(graph: Drawing) -> dict[str, Attributes]:
     """Nodes that only point at a start."""
     entered = {target for _, target, _ in graph.edges}
     said: dict[str, set[str]] = {name: set() for name in graph.nodes if name not in entered}
@@ -99,7 +99,7 @@ def _start_markers(graph: Graph) -> dict[str, Attributes]:
     return {name: graph.nodes[name] for name in said if is_marker(name, graph.nodes[name])}
 
 
-def _drawn(graph: Graph, markers: dict[str, Attributes]) -> list[Edge]:
+def _drawn(graph: Drawing, markers: dict[str, Attributes]) -> list[Edge]:
     """The transitions with their labels as written. Invisible edges only arrange the picture."""
     drawn = []
     for source, target, edge in graph.edges:
@@ -125,7 +125,7 @@ def _automata_lib_letters(label: str) -> Meaning:
     return [(letter, None) for letter in (label[::2] if characters else label.split(","))]
 
 
-def _pythomata_edges(drawn: list[Edge], reading: Reading) -> list[Edge]:
+def _pythomata_edges(drawn: list[Edge], reading: FileOptions) -> list[Edge]:
     """It draws an edge per letter, or for a symbolic automaton an edge per formula."""
     for edge in drawn:
         if reading.labels is None and re.search(r"~\w| [&|] ", edge.letter):
@@ -136,7 +136,7 @@ def _pythomata_edges(drawn: list[Edge], reading: Reading) -> list[Edge]:
     return read_labels(drawn, reading._replace(labels=reading.labels or "whole"), mealy=False)
 
 
-def _is_mealy(nodes: dict[str, Attributes], drawn: list[Edge], reading: Reading) -> bool:
+def _is_mealy(nodes: dict[str, Attributes], drawn: list[Edge], reading: FileOptions) -> bool:
     labels = {edge.letter for edge in drawn}
     slashed = {label for label in labels if re.search(r"(?s)[^,\s]\s*/(?!\s*,)", text_of(label))}
     if any("|" in node.get("label", "") for node in nodes.values()):

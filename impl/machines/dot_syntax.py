@@ -29,7 +29,7 @@ _RUN_TOGETHER = re.compile(r"-?[0-9]*\.?[0-9]++[^0-9.].*|-?[0-9]*\.[0-9]*\..*|[^
 
 
 @dataclass
-class Graph:
+class Drawing:
     name: str = ""
     attributes: Attributes = field(default_factory=dict)
     """Of the graph and its subgraphs alike."""
@@ -52,7 +52,7 @@ def is_dot(text: str) -> bool:
     return first is not None and first[1].lower() in ("digraph", "graph", "strict")
 
 
-def parse_dot(text: str) -> Graph:
+def parse_dot(text: str) -> Drawing:
     return _Parser(text).parse()
 
 
@@ -61,12 +61,12 @@ class _Parser:
         self.text = text
         self.tokens: list[str] = [*_TOKEN.findall(text), ""]
         self.position = 0
-        self.graph = Graph()
+        self.graph = Drawing()
         self.strict = self._accept("strict")
         self.order: dict[str, int] = {}
         self.merged: dict[tuple[str, str, str | None], Attributes] = {}
 
-    def parse(self) -> Graph:
+    def parse(self) -> Drawing:
         if self._accept("graph"):
             raise InputError("the graph is undirected; a machine is a digraph, with edges a -> b")
         self._expect("digraph")

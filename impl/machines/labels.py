@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from neuralese.impl.machines.dot_syntax import HTML
-from neuralese.impl.machines.listed import Edge, Reading
+from neuralese.impl.machines.listed import Edge, FileOptions
 from neuralese.spec.errors import InputError
 
 Meaning = list[tuple[str, str | None]]
@@ -30,7 +30,7 @@ def text_of(value: str) -> str:
     return value.strip()
 
 
-def read_labels(drawn: Sequence[Edge], reading: Reading, *, mealy: bool) -> list[Edge]:
+def read_labels(drawn: Sequence[Edge], reading: FileOptions, *, mealy: bool) -> list[Edge]:
     """One edge per letter, from edges whose `letter` is still the label as it was written."""
     labels = dict.fromkeys(edge.letter for edge in drawn)
     whole = {label: _meaning(label, lambda text: [text], mealy) for label in labels}
@@ -87,7 +87,7 @@ def is_full(edges: Sequence[Edge]) -> bool:
     return len(pairs) == len({state for state, _ in pairs}) * len({letter for _, letter in pairs})
 
 
-def refuse_empty_moves(edges: Sequence[Edge], reading: Reading, *more: str) -> None:
+def refuse_empty_moves(edges: Sequence[Edge], reading: FileOptions, *more: str) -> None:
     """A usual name for the empty word is a letter only if the user says so, or all states use it.
 
     `more` are further names that mean the empty word in this kind of file.
@@ -103,7 +103,7 @@ def refuse_empty_moves(edges: Sequence[Edge], reading: Reading, *more: str) -> N
             )
 
 
-def refuse_wildcards(edges: Sequence[Edge], reading: Reading) -> None:
+def refuse_wildcards(edges: Sequence[Edge], reading: FileOptions) -> None:
     """Refuse a label such as Σ, else or 0-9 where it seems to stand for other letters."""
     letters = {edge.letter for edge in edges}
     if reading.labels == "whole" or letters == set(map(str, reading.letters or ())):

@@ -17,7 +17,7 @@ BINARY_CLASSES = ("reject", "accept")
 Labels = Literal["whole", "split"]
 
 
-class Reading(NamedTuple):
+class FileOptions(NamedTuple):
     """What the user has said about a file."""
 
     start: str | int | None = None

@@ -12,8 +12,8 @@ from neuralese.impl.code import imported, user_code
 from neuralese.impl.machines.catalogue import NAMES, built_in
 from neuralese.impl.machines.dot import read_dot
 from neuralese.impl.machines.dot_syntax import is_dot
+from neuralese.impl.machines.listed import FileOptions, started
 from neuralese.impl.machines.listed import Labels as Labels
-from neuralese.impl.machines.listed import Reading, started
 from neuralese.impl.machines.machine import UNDEFINED, Machine, listing
 from neuralese.impl.machines.mealy import Mealy
 from neuralese.impl.machines.openfst import is_att, read_att
@@ -41,12 +41,12 @@ def load_task(
         start: The only start, by name or number, in place of any that the task marks.
         labels: Whether an edge label such as a,b is one letter (whole) or several (split).
     """
-    written = read_task(task, Reading(start, labels, letters))
+    written = read_task(task, FileOptions(start, labels, letters))
     machine = written.as_task() if isinstance(written, Mealy) else written
     return machine.reordered(letters=letters, classes=classes)
 
 
-def read_task(task: TaskLike, reading: Reading) -> Machine | Mealy:
+def read_task(task: TaskLike, reading: FileOptions) -> Machine | Mealy:
     """A task as it was written. A built-in name wins over a file; write `./name` for the file."""
     if reading.labels not in (None, *get_args(Labels)):
         raise InputError(f"labels must be whole or split, not {reading.labels!r}")

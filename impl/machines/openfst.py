@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from neuralese.impl.machines.dot_syntax import Graph
+from neuralese.impl.machines.dot_syntax import Drawing
 from neuralese.impl.machines.labels import refuse_empty_moves
-from neuralese.impl.machines.listed import Edge, Listed, Reading, ordered
+from neuralese.impl.machines.listed import Edge, FileOptions, Listed, ordered
 from neuralese.spec.errors import InputError
 
 _WEIGHT = r"-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|Infinity)"
@@ -15,7 +15,7 @@ def is_att(text: str) -> bool:
     return re.match(r"\s*[0-9]+(?:[ \t]+\S+){0,4}[ \t]*(?:\n|\Z)", text) is not None
 
 
-def read_att(text: str, reading: Reading) -> Listed:
+def read_att(text: str, reading: FileOptions) -> Listed:
     """Lines `source target input [output] [weight]` and `state [weight]`. The first starts."""
     lines = enumerate(map(str.split, text.split("\n")), 1)
     rows = [(f"line {number}", row) for number, row in lines if row]
@@ -47,7 +47,7 @@ def read_att(text: str, reading: Reading) -> Listed:
     return _listed(states, edges, [row[0] for _, row in rows[:1]], accepts, reading)
 
 
-def read_fstdraw(graph: Graph, reading: Reading) -> Listed:
+def read_fstdraw(graph: Drawing, reading: FileOptions) -> Listed:
     """The start is bold, and labels are `input[:output][/weight]`."""
     for name, node in graph.nodes.items():
         if weighted := re.fullmatch(rf".+/({_WEIGHT})", node.get("label", "")):
@@ -77,7 +77,7 @@ def _listed(
     edges: list[Edge],
     starts: list[str],
     accepts: list[bool],
-    reading: Reading,
+    reading: FileOptions,
 ) -> Listed:
     """An acceptor, or a transducer that copies its input, is a DFA. Any other is Mealy."""
     numeric = all(edge.letter.isdecimal() for edge in edges)

@@ -157,7 +157,15 @@ def simplest(graph: Graph) -> Graph:
 
 
 def _name(given: object) -> str:
-    return os.fspath(given) if isinstance(given, str | os.PathLike) else type(given).__name__
+    """A path, or what an object is: for an adapter, what it wraps."""
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    if isinstance(given, Machine):
+        return f"a machine of {given.states:,} states"
+    if isinstance(given, Mapping | Graph | ArrayModel):
+        return "given as data"
+    layers = vars(given).get("layers") if hasattr(given, "unrolled") else None
+    return " + ".join(type(part).__name__ for part in layers or [given])
 
 
 def _plain(array: Any) -> Any:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from neuralese.impl.evidence.gates.numerics import Floats, clopper_pearson, largest, students, sums
 from neuralese.impl.evidence.gates.quantities import combine, evaluate, regroup, sample_of
 from neuralese.impl.evidence.gates.reductions import confusion, placements, reduce
-from neuralese.impl.evidence.gates.samples import Rows, Sample, Series, label
+from neuralese.impl.evidence.gates.samples import Grouped, Rows, Series, label
 from neuralese.impl.evidence.gates.selection import MissingRowsError, require_finite, table_name
 from neuralese.impl.evidence.gates.spans import span_of
 from neuralese.impl.evidence.shape import dtype_of
@@ -40,7 +40,7 @@ class Influence:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Clusters:
     """Rows, gathered by group and unit."""
 
     of_rows: Rows
@@ -89,7 +89,7 @@ class Draws:
             case _:
                 assert_never(quantity)
 
-    def cells(self, sample: Sample, rows: Rows, groups: Rows) -> Cells:
+    def cells(self, sample: Grouped, rows: Rows, groups: Rows) -> Clusters:
         units = []
         for name, levels in self._levels.items():
             column = sample.source[name]
@@ -156,7 +156,7 @@ def floats(values: NDArray[Any]) -> Floats:
     return values.astype(np.float64)
 
 
-def mean_of(series: Series, cells: Cells, totals: Floats, weights: Floats) -> Influence:
+def mean_of(series: Series, cells: Clusters, totals: Floats, weights: Floats) -> Influence:
     """The influence on a ratio of sums, with Bell and McCaffrey's allowance for large clusters."""
     count, used = len(series.values), weights > 0
     groups, totals, weights = cells.groups[used], totals[used], weights[used]
@@ -197,11 +197,11 @@ def share_unseen(risk: Fraction, units: Rows) -> Floats:
     return np.array([1 - clopper_pearson(risk, n, n) for n in units.tolist()])
 
 
-def _values(sample: Sample) -> Floats:
+def _values(sample: Grouped) -> Floats:
     return floats(sample.levels)[sample.codes]
 
 
-def _deviation(series: Series, sample: Sample, cells: Cells) -> Influence:
+def _deviation(series: Series, sample: Grouped, cells: Clusters) -> Influence:
     groups, sizes, values = sample.kept_groups, sample.sizes, _values(sample)
     centred = values - (sums(values, groups, len(sizes)) / sizes)[groups]
     rows = cells.totals(np.ones(len(groups), dtype=np.intp))
@@ -210,7 +210,7 @@ def _deviation(series: Series, sample: Sample, cells: Cells) -> Influence:
     return _scaled(variance, np.divide(1, twice, out=0 * twice, where=twice > 0))
 
 
-def _area(series: Series, sample: Sample, cells: Cells) -> Influence:
+def _area(series: Series, sample: Grouped, cells: Clusters) -> Influence:
     """DeLong's two means of placements, which Obuchowski extended to clusters."""
     assert sample.truth is not None
     placed, classes, count = placements(sample), [], len(series.values)
@@ -293,11 +293,11 @@ def _linear(
     return Influence(series, cells.groups, cells.units, effects, freedom, unseen)
 
 
-def _gather(groups: Rows, units: Sequence[Rows]) -> Cells:
+def _gather(groups: Rows, units: Sequence[Rows]) -> Clusters:
     columns = [Column(np.empty(c.max(initial=0) + 1, dtype=bool), c) for c in (groups, *units)]
     codes = group_codes(columns, len(groups))
     _, firsts, cells = np.unique(codes, return_index=True, return_inverse=True)
-    return Cells(cells, groups[firsts], tuple(unit[firsts] for unit in units))
+    return Clusters(cells, groups[firsts], tuple(unit[firsts] for unit in units))
 
 
 def _unless_cancelled(effects: Floats, terms: Floats, groups: Rows, count: int) -> Floats:

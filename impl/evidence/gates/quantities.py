@@ -8,7 +8,7 @@ import numpy as np
 
 from neuralese.impl.evidence.gates.reductions import reduce, solved_within
 from neuralese.impl.evidence.gates.samples import (
-    Sample,
+    Grouped,
     Series,
     sample_groups,
     sample_rows,
@@ -43,7 +43,7 @@ def evaluate(quantity: Quantity, contract: Contract, tables: Mapping[str, Table]
             assert_never(quantity)
 
 
-def sample_of(aggregate: Aggregate, contract: Contract, tables: Mapping[str, Table]) -> Sample:
+def sample_of(aggregate: Aggregate, contract: Contract, tables: Mapping[str, Table]) -> Grouped:
     if not isinstance(aggregate.operand, str):
         return regroup(aggregate, evaluate(aggregate.operand, contract, tables))
     if aggregate.k and aggregate.per:
@@ -53,7 +53,7 @@ def sample_of(aggregate: Aggregate, contract: Contract, tables: Mapping[str, Tab
     return sample_rows(aggregate, aggregate.by, contract, tables)
 
 
-def regroup(aggregate: Aggregate, inner: Series) -> Sample:
+def regroup(aggregate: Aggregate, inner: Series) -> Grouped:
     return sample_groups(inner, aggregate.by, ordered=aggregate.is_order_statistic)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from neuralese.impl.evidence.gates.samples import Rationals, Rows, Sample, Series, label
+from neuralese.impl.evidence.gates.samples import Grouped, Rationals, Rows, Series, label
 from neuralese.impl.evidence.gates.selection import MissingRowsError, NonFiniteError, rational
 from neuralese.spec.quantities import Aggregate
 
@@ -16,11 +16,11 @@ _WITHOUT_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
 _ROOT_SCALE = 10**100
 
 
-def reduce(aggregate: Aggregate, sample: Sample) -> Series:
+def reduce(aggregate: Aggregate, sample: Grouped) -> Series:
     return Series(sample.keys, _values(aggregate, sample))
 
 
-def _values(aggregate: Aggregate, sample: Sample) -> Rationals:
+def _values(aggregate: Aggregate, sample: Grouped) -> Rationals:
     match reduction := aggregate.reduction:
         case "count":
             return rationals(sample.sizes.astype(object))
@@ -51,7 +51,7 @@ def share_below(aggregate: Aggregate) -> fmpq:
     return rational({"min": 0, "max": 1}[aggregate.reduction])
 
 
-def confusion(score: Literal["precision", "recall", "f1"], sample: Sample) -> tuple[Rows, Rows]:
+def confusion(score: Literal["precision", "recall", "f1"], sample: Grouped) -> tuple[Rows, Rows]:
     """What each row adds to the score's numerator, and to its denominator."""
     assert sample.truth is not None
     predicted, truth = sample.codes, sample.truth.astype(np.intp)
@@ -63,7 +63,7 @@ def confusion(score: Literal["precision", "recall", "f1"], sample: Sample) -> tu
     }[score]
 
 
-def placements(sample: Sample) -> Rows:
+def placements(sample: Grouped) -> Rows:
     """For each row, twice the number of rows of the other class that it is rightly ranked against.
 
     A tie counts half.
@@ -87,7 +87,7 @@ def placements(sample: Sample) -> Rows:
     return placed
 
 
-def solved_within(k: int, problems: Sample) -> Series:
+def solved_within(k: int, problems: Grouped) -> Series:
     """The chance that k of a problem's samples, drawn without replacement, hold a right one."""
     sizes = problems.sizes
     if sizes.min() < k:
@@ -113,25 +113,25 @@ def rationals(numbers: NDArray[Any]) -> Rationals:
     return np.fromiter(converted, dtype=object, count=len(numbers))
 
 
-def ranked(sample: Sample) -> tuple[Rows, Rows]:
+def ranked(sample: Grouped) -> tuple[Rows, Rows]:
     """The codes in rising order within each group, and where each group starts."""
     width, sizes = len(sample.levels), sample.sizes
     return np.sort(sample.kept_groups * width + sample.codes) % width, sizes.cumsum() - sizes
 
 
-def _totals(sample: Sample, levels: NDArray[Any]) -> Rationals:
+def _totals(sample: Grouped, levels: NDArray[Any]) -> Rationals:
     ordered, starts = ranked(sample)
     with decimal.localcontext(_WITHOUT_ROUNDING):
         return rationals(np.add.reduceat(levels[ordered], starts))
 
 
-def _counts(sample: Sample, whole: NDArray[Any]) -> Rows:
+def _counts(sample: Grouped, whole: NDArray[Any]) -> Rows:
     counts = np.zeros(len(sample.sizes), dtype=np.intp)
     np.add.at(counts, sample.kept_groups, whole.astype(np.intp))
     return counts
 
 
-def _shares(sample: Sample, parts: Rows, wholes: Rows, problem: str) -> Rationals:
+def _shares(sample: Grouped, parts: Rows, wholes: Rows, problem: str) -> Rationals:
     if not wholes.all():
         raise NonFiniteError(f"{problem} for {label(sample.keys, int(wholes.argmin()))}")
     return _over(rationals(parts.astype(object)), wholes)
@@ -142,7 +142,7 @@ def _over(values: Rationals, divisors: Rows) -> Rationals:
     return quotients
 
 
-def _quantiles(sample: Sample, q: fmpq) -> Rationals:
+def _quantiles(sample: Grouped, q: fmpq) -> Rationals:
     (ordered, starts), sizes = ranked(sample), sample.sizes
     position = (sizes - 1).astype(object) * int(q.p)
     rank, remainder = (position // int(q.q)).astype(np.intp), position % int(q.q)
@@ -152,7 +152,7 @@ def _quantiles(sample: Sample, q: fmpq) -> Rationals:
     return between
 
 
-def _deviations(sample: Sample) -> Rationals:
+def _deviations(sample: Grouped) -> Rationals:
     """With n - 1 as the divisor."""
     sizes = sample.sizes
     if sizes.min() < 2:

@@ -13,7 +13,7 @@ from neuralese.impl.evidence.shape import dtype_of, levels_of
 from neuralese.spec.contract import ColumnType, Contract
 from neuralese.spec.errors import InputError
 from neuralese.spec.gates import Gate
-from neuralese.spec.quantities import Aggregate, Bounds, ConfidenceBound, Filter, Quantity
+from neuralese.spec.quantities import Aggregate, ConfidenceBound, Filter, Limits, Quantity
 from neuralese.spec.terms import DECIMAL
 
 
@@ -97,7 +97,7 @@ def _filter_problems(
     name: str, wanted: Filter, kind: ColumnType, contract: Contract
 ) -> Iterator[object]:
     is_text, levels = dtype_of(kind).kind == "O", levels_of(kind, contract)
-    if is_text and isinstance(wanted, Bounds):
+    if is_text and isinstance(wanted, Limits):
         yield f"column {name!r} is text, and cannot be filtered by a range"
     for value in listed(wanted):
         if is_text and not isinstance(value, str):

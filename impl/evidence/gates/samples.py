@@ -35,7 +35,7 @@ class Series:
 
 
 @dataclass
-class Sample:
+class Grouped:
     """Some rows of a table, or the groups of an inner quantity, arranged in groups."""
 
     keys: Table
@@ -63,7 +63,7 @@ class Sample:
 
 def sample_rows(
     leaf: Aggregate, by: tuple[str, ...], contract: Contract, tables: Mapping[str, Table]
-) -> Sample:
+) -> Grouped:
     source, name = table_name(leaf, contract), str(leaf.operand)
     table = tables[source]
     selection = select(leaf, table, contract.tables[source])
@@ -71,7 +71,7 @@ def sample_rows(
     rows = selection.rows[selection.kept]
     arranged = keys, table, selection.rows, groups, selection.kept
     if leaf.count:
-        return Sample(*arranged, np.array([1], dtype=object), np.zeros(len(rows), dtype=np.intp))
+        return Grouped(*arranged, np.array([1], dtype=object), np.zeros(len(rows), dtype=np.intp))
     if len(rows) < len(groups) and len(emptied := np.setdiff1d(groups, groups[selection.kept])):
         empty = label(keys, emptied[0])
         raise MissingRowsError(f"the filter on {', '.join(leaf.where)} keeps no rows for {empty}")
@@ -79,17 +79,17 @@ def sample_rows(
     truth = _is_positive(leaf, table[leaf.truth], rows) if leaf.truth else None
     if leaf.truth and not leaf.auc:
         predicted = _is_positive(leaf, table[name], rows).astype(np.intp)
-        return Sample(*arranged, np.array([0, 1], dtype=object), predicted, truth)
-    return Sample(*arranged, table[name].exact, table[name].codes[rows], truth)
+        return Grouped(*arranged, np.array([0, 1], dtype=object), predicted, truth)
+    return Grouped(*arranged, table[name].exact, table[name].codes[rows], truth)
 
 
-def sample_groups(inner: Series, by: tuple[str, ...], *, ordered: bool) -> Sample:
+def sample_groups(inner: Series, by: tuple[str, ...], *, ordered: bool) -> Grouped:
     rows = np.arange(len(inner.values))
     keys, groups = group(inner.keys, by, rows)
     levels, codes = (
         np.unique(inner.values, return_inverse=True) if ordered else (inner.values, rows)
     )
-    return Sample(keys, inner.keys, rows, groups, np.ones(len(rows), dtype=bool), levels, codes)
+    return Grouped(keys, inner.keys, rows, groups, np.ones(len(rows), dtype=bool), levels, codes)
 
 
 def group(table: Table, by: tuple[str, ...], rows: Rows) -> tuple[Table, Rows]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neuralese.impl.evidence.tables import Column, Table, row_count
 from neuralese.spec.contract import Contract, TableSpec
-from neuralese.spec.quantities import Aggregate, Bounds, Filter, Relation
+from neuralese.spec.quantities import Aggregate, Filter, Limits, Relation
 from neuralese.spec.terms import Scalar
 
 _OPERATORS: dict[Relation, Callable[[Any, Any], Any]] = {
@@ -47,7 +47,7 @@ def rational(number: int | str) -> fmpq:
 
 
 def within(
-    values: NDArray[Any], bounds: Bounds, convert: Callable[[Any], Any]
+    values: NDArray[Any], bounds: Limits, convert: Callable[[Any], Any]
 ) -> NDArray[np.bool_]:
     """Which values meet every limit, each limit being passed through `convert` first."""
     inside = np.ones(len(values), dtype=bool)
@@ -68,7 +68,7 @@ def leaves_of(contract: Contract, table: str) -> Iterator[Aggregate]:
 
 def listed(wanted: Filter) -> tuple[Scalar, ...]:
     """The single values that a filter names. A range names none."""
-    if isinstance(wanted, Bounds):
+    if isinstance(wanted, Limits):
         return ()
     return wanted if isinstance(wanted, tuple) else (wanted,)
 
@@ -114,7 +114,7 @@ def select(leaf: Aggregate, table: Table, spec: TableSpec) -> Selection:
 
 
 def matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
-    if isinstance(wanted, Bounds):
+    if isinstance(wanted, Limits):
         return _levels_within(column, wanted)
     hits = np.zeros(len(column.levels), dtype=bool)
     for value in listed(wanted):
@@ -126,13 +126,13 @@ def matching_levels(column: Column, wanted: Filter) -> NDArray[np.bool_]:
 def _level_of(column: Column, value: Scalar) -> int | None:
     """Where exactly this value is among the levels, if it is."""
     if isinstance(value, str) and column.levels.dtype != object:
-        found = np.flatnonzero(_levels_within(column, Bounds(equals=value)))
+        found = np.flatnonzero(_levels_within(column, Limits(equals=value)))
         return int(found[0]) if len(found) else None
     index = int(column.levels.searchsorted(value))
     return index if index < len(column.levels) and column.levels[index] == value else None
 
 
-def _levels_within(column: Column, bounds: Bounds) -> NDArray[np.bool_]:
+def _levels_within(column: Column, bounds: Limits) -> NDArray[np.bool_]:
     """Compare as floats, which keeps order, and exactly for a level that rounds onto a limit."""
     rounded = column.levels.astype(np.float64)
     inside = within(rounded, bounds, float)

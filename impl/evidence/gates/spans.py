@@ -9,7 +9,7 @@ from typing import assert_never
 from neuralese.impl.evidence.gates.selection import listed, table_name
 from neuralese.impl.evidence.shape import dtype_of, levels_of, range_of
 from neuralese.spec.contract import Contract
-from neuralese.spec.quantities import Aggregate, Bounds, ConfidenceBound, Constant, Pair, Quantity
+from neuralese.spec.quantities import Aggregate, ConfidenceBound, Constant, Limits, Pair, Quantity
 
 FAR = Fraction(10) ** 400
 """Stands for infinity: beyond every float, and every limit that a gate can state."""
@@ -104,7 +104,7 @@ def _column_span(leaf: Aggregate, name: str, contract: Contract) -> Span:
     wanted = leaf.where.get(name, ())
     if values := listed(wanted) or levels_of(kind, contract):
         low, high = min(map(Fraction, values)), max(map(Fraction, values))
-    for relation, limit in (wanted.limits if isinstance(wanted, Bounds) else {}).items():
+    for relation, limit in (wanted.limits if isinstance(wanted, Limits) else {}).items():
         strictly = 1 / FAR if relation in ("above", "below") else 0
         if relation in ("equals", "at_least", "above"):
             low = max(low, Fraction(limit) + strictly)

@@ -8,10 +8,10 @@ from flint import fmpq
 from neuralese.spec.gates import Combination, Comparison
 from neuralese.spec.quantities import (
     Aggregate,
-    Bounds,
     ConfidenceBound,
     Constant,
     Filter,
+    Limits,
     Operation,
     Pair,
     Quantity,
@@ -26,7 +26,7 @@ _OPERATORS: dict[Operation, str] = {
 }
 
 
-def number(value: fmpq, bounds: Bounds | None = None) -> str:
+def number(value: fmpq, bounds: Limits | None = None) -> str:
     """Six digits, or as many as it takes not to look equal to a limit that it differs from."""
     limits = [decimal.Decimal(limit) for limit in bounds.limits.values()] if bounds else []
     if value.q == 1 and abs(value) < 10**15:
@@ -39,7 +39,7 @@ def number(value: fmpq, bounds: Bounds | None = None) -> str:
     return f"{rounded:g}"
 
 
-def limits(bounds: Bounds) -> str:
+def limits(bounds: Limits) -> str:
     return " and ".join(f"{_SIGNS[relation]} {limit}" for relation, limit in bounds.limits.items())
 
 
@@ -92,6 +92,6 @@ def condition(check: Comparison | Combination) -> str:
 
 
 def _filter(name: str, wanted: Filter) -> str:
-    if isinstance(wanted, Bounds):
+    if isinstance(wanted, Limits):
         return f"{name} {limits(wanted)}"
     return f"{name} = {'|'.join(map(str, wanted)) if isinstance(wanted, tuple) else wanted}"

@@ -20,7 +20,7 @@ from neuralese.impl.machines.writing import require_task_file, task_fields, writ
 from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.errors import InputError
-from neuralese.spec.learning import Comparison, Explanation, LearnResult
+from neuralese.spec.learning import AgainstTask, Convention, LearnResult
 from neuralese.spec.witness import LabelledWitness
 from neuralese.spec.words import word_text
 
@@ -113,10 +113,10 @@ def learn(
     )
 
 
-def _comparison(learned: Machine, task: Machine) -> Comparison:
+def _comparison(learned: Machine, task: Machine) -> AgainstTask:
     states, names = minimal_quotient(task).machine.states, task.classes
     if (differing := first_difference(learned, task)) is None:
-        return Comparison(same=True, task_states=states, difference=None, explanation=None)
+        return AgainstTask(same=True, task_states=states, difference=None, explanation=None)
     word, given, wanted = differing
     start = int(task.starts[word.row])
     difference = LabelledWitness(
@@ -129,12 +129,12 @@ def _comparison(learned: Machine, task: Machine) -> Comparison:
     explanation = None
     if reading := convention(learned, task):
         letters = zip(task.alphabet, task.spell(reading.letters), strict=True)
-        explanation = Explanation(
+        explanation = Convention(
             reversed=reading.reverse,
             letters={own: meant for own, meant in letters if own != meant},
             classes={names[a]: names[b] for a, b in sorted(reading.classes.items()) if a != b},
         )
-    return Comparison(
+    return AgainstTask(
         same=False, task_states=states, difference=difference, explanation=explanation
     )
 
@@ -185,7 +185,7 @@ def _transitions(result: LearnResult) -> View:
     yield table("", ["state", "class", *(f"on {letter}" for letter in result.letters)], rows)
 
 
-def _compared(comparison: Comparison) -> View:
+def _compared(comparison: AgainstTask) -> View:
     if (difference := comparison.difference) is None:
         yield "task: this is the task's machine"
         return

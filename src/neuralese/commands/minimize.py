@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import SkipValidation
 
 from neuralese.commands.text import View, missing_lines, order_lines
-from neuralese.impl.machines.listed import Labels, Reading
+from neuralese.impl.machines.listed import FileOptions, Labels
 from neuralese.impl.machines.load import TaskLike, read_task
 from neuralese.impl.machines.machine import UNDEFINED, Machine
 from neuralese.impl.machines.mealy import Mealy
@@ -60,7 +60,7 @@ def minimize(
         separate: Two states, by name or number, for which to find a shortest separating word.
         out: A new file for the quotient, as DOT if it ends in .dot and else as JSON.
     """
-    written = read_task(task, Reading(start, labels))
+    written = read_task(task, FileOptions(start, labels))
     if isinstance(written, Mealy):
         graph, (quotient, mealy) = written.graph, minimal_mealy(written)
         minimal = mealy.as_task()

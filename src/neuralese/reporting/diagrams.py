@@ -22,7 +22,7 @@ Places = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)
-class Node:
+class Circle:
     at: complex
     name: str
     shows: str
@@ -43,7 +43,7 @@ class Arrow:
 class Diagram:
     width: int
     height: int
-    nodes: list[Node]
+    nodes: list[Circle]
     arrows: list[Arrow]
 
 
@@ -75,7 +75,7 @@ def diagram(machine: Mapping[str, Any], classes: Sequence[str]) -> Diagram | Non
             tail, tip = (places[state] + way * reach for reach in (RADIUS + 24, RADIUS + 1))
             arrows.append(Arrow(f"M{_xy(tail)}L{_xy(tip)}", _head(tip, -way), "", tail))
     nodes = [
-        Node(
+        Circle(
             at,
             str(state),
             _cut(_class(classes, index), 7),

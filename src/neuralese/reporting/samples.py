@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from neuralese.reporting.fields import Listing, listing
-from neuralese.reporting.shapes import Failure, Findings, Plot, order
+from neuralese.reporting.shapes import Findings, Plot, ShownWitness, order
 from neuralese.spec.base import Exit
 from neuralese.spec.interventions import (
     DepthAudit,
@@ -100,7 +100,7 @@ def _searched(title: str, result: DepthAudit | LoopAudit) -> Findings:
             title, "No sampled word is wrong, which proves nothing of the others.", result
         )
     found = _sampled(title, "Some sampled words are wrong.", result)
-    return replace(found, tone="fail", failures=[Failure.of(w) for w in [result.witness] if w])
+    return replace(found, tone="fail", failures=[ShownWitness.of(w) for w in [result.witness] if w])
 
 
 def _estimates(title: str, arms: Mapping[str, Estimate], result: SampledAudit) -> Listing:

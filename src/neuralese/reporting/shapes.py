@@ -23,7 +23,7 @@ TONES: dict[Exit, Tone] = {
 
 
 @dataclass(frozen=True)
-class Span:
+class Stretch:
     """A stretch of word lengths in the bracket."""
 
     tone: Tone
@@ -33,7 +33,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Failure:
+class ShownWitness:
     """A word, with the two answers to it where the result records them."""
 
     witness: Witness
@@ -43,7 +43,7 @@ class Failure:
     @classmethod
     def of(
         cls, witness: Witness, title: str = title, names: Sequence[str] = ("expected", "given")
-    ) -> "Failure":
+    ) -> "ShownWitness":
         if not isinstance(witness, LabelledWitness):
             return cls(witness, {}, title)
         answers = witness.expected, answer(witness.decided)
@@ -69,8 +69,8 @@ class Findings:
     subject: Mapping[str, str] = field(default_factory=dict)
     limits: Sequence[str] = ()
     """What the headline must be read with."""
-    failures: Sequence[Failure] = ()
-    bracket: Sequence[Span] = ()
+    failures: Sequence[ShownWitness] = ()
+    bracket: Sequence[Stretch] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
     diagram: Diagram | None = None
     maps: Sequence[HeatMap] = ()
@@ -104,17 +104,17 @@ def headline(right: Depth, witness: Witness | None, entry_errors: int) -> str:
 
 def bracket(
     right: Depth, witness: Witness | None, shown: str, unknown: str, tone: Tone = "pass"
-) -> list[Span]:
+) -> list[Stretch]:
     if right == "all":
-        return [Span(tone, shown, lengths(right), 1)]
-    spans = [Span(tone, shown, lengths(right), right)] if right else []
+        return [Stretch(tone, shown, lengths(right), 1)]
+    spans = [Stretch(tone, shown, lengths(right), right)] if right else []
     if witness is None:
-        beyond = Span("indeterminate", unknown, f"length {right + 1:,} and over", right // 3 + 1)
+        beyond = Stretch("indeterminate", unknown, f"length {right + 1:,} and over", right // 3 + 1)
         return [*spans, beyond]
     broken = len(witness.word)
     if (gap := broken - right - 1) > 0:
-        spans.append(Span("indeterminate", unknown, lengths(broken - 1, right + 1), gap))
-    return [*spans, Span("fail", "Broken", lengths(broken, broken), 1)]
+        spans.append(Stretch("indeterminate", unknown, lengths(broken - 1, right + 1), gap))
+    return [*spans, Stretch("fail", "Broken", lengths(broken, broken), 1)]
 
 
 def lengths(last: Depth, first: int = 1) -> str:

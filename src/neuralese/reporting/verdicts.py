@@ -7,9 +7,9 @@ from neuralese.reporting.diagrams import diagram, transitions
 from neuralese.reporting.fields import Listing, listing
 from neuralese.reporting.shapes import (
     TONES,
-    Failure,
     Findings,
     Plot,
+    ShownWitness,
     answer,
     bracket,
     headline,
@@ -20,7 +20,7 @@ from neuralese.reporting.shapes import (
 from neuralese.spec.brackets import CertifyResult, CheckResult
 from neuralese.spec.certificate import Certificate
 from neuralese.spec.errors import EvidenceError
-from neuralese.spec.learning import Comparison, LearnResult
+from neuralese.spec.learning import AgainstTask, LearnResult
 from neuralese.spec.repair import RepairResult
 from neuralese.spec.surface import AuditResult
 from neuralese.spec.words import word_text
@@ -50,7 +50,7 @@ def audit(result: AuditResult) -> Findings:
         tone=TONES[result.exit_status],
         headline=headline(right, witness, result.entry_errors),
         bracket=bracket(right, witness, "Checked right", "Not audited"),
-        failures=[Failure(witness, answers)] if witness else [],
+        failures=[ShownWitness(witness, answers)] if witness else [],
         counts={name: count for name, count in counts.items() if count is not None},
         maps=[heat_map("Errors on the L × H surface", errors)] if errors else [],
         plots=[
@@ -82,7 +82,7 @@ def certify(result: CertifyResult) -> Findings:
     }
     others = [
         {"length": len(w.word), "start": w.shown_start, "word": word_text(w.word)}
-        | dict(Failure.of(w).answers)
+        | dict(ShownWitness.of(w).answers)
         for w in result.witnesses[1:]
     ]
     return Findings(
@@ -90,7 +90,7 @@ def certify(result: CertifyResult) -> Findings:
         tone=TONES[result.exit_status],
         headline=f"{result.verdict.capitalize()}. {found}",
         bracket=bracket(result.proved_depth, witness, "Proved right", "Undecided"),
-        failures=[Failure.of((*result.witnesses, witness)[0])] if witness else [],
+        failures=[ShownWitness.of((*result.witnesses, witness)[0])] if witness else [],
         plots=[margin_plot("Margin along the witness", enumerate(result.margins, first))],
         tables=[listing("Other failing words", others)] if others else [],
         facts=facts | order(result.letters, result.classes),
@@ -142,12 +142,12 @@ def learn(result: LearnResult) -> Findings:
     failures = []
     if witness:
         parts.append(f"It departs from the machine at length {len(witness.word):,}.")
-        failures.append(Failure.of(witness, "Where the model departs", ("machine", "model")))
+        failures.append(ShownWitness.of(witness, "Where the model departs", ("machine", "model")))
     if comparison:
         parts.append(f"This is {'' if comparison.same else 'not '}the task's machine.")
         if comparison.difference:
             title = "Where the machine differs from the task"
-            failures.append(Failure.of(comparison.difference, title, ("task", "machine")))
+            failures.append(ShownWitness.of(comparison.difference, title, ("task", "machine")))
     drawn = diagram(result.machine, result.classes)
     return Findings(
         title="Learned machine",
@@ -192,7 +192,7 @@ def repair(result: RepairResult) -> Findings:
     )
 
 
-def _explanation(comparison: Comparison | None) -> Iterator[str]:
+def _explanation(comparison: AgainstTask | None) -> Iterator[str]:
     if comparison and (found := comparison.explanation):
         ways = ["the last letter acts first"] * found.reversed
         ways += [f"letter {own} acts as {meant}" for own, meant in found.letters.items()]

@@ -9,7 +9,7 @@ from neuralese import InputError, Machine, load_task, task_from_step
 from neuralese.impl.learning.checking import learner_for
 from neuralese.impl.learning.comparing import convention, first_difference
 from neuralese.impl.learning.learner import Learner, domain_of
-from neuralese.impl.learning.queries import Queries, Word
+from neuralese.impl.learning.queries import Teacher, Word
 from neuralese.impl.machines.quotient import minimal_quotient
 from neuralese.impl.models.subject import load_subject
 from neuralese.impl.runtime.budget import Budget
@@ -33,7 +33,7 @@ class Table:
 
 
 def learner(machine, **options):
-    return Learner(Queries(Table(machine), domain_of(machine)), Budget(), seed=0, **options)
+    return Learner(Teacher(Table(machine), domain_of(machine)), Budget(), seed=0, **options)
 
 
 def hidden_counter(size, *, resets):

@@ -13,7 +13,7 @@ from neuralese.impl.evidence.gates.vacuity import check_not_vacuous
 from neuralese.impl.evidence.gates.verdicts import amended, judge, stops_study
 from neuralese.spec.contract import Amendment
 from neuralese.spec.errors import InputError
-from neuralese.spec.quantities import Bounds
+from neuralese.spec.quantities import Limits
 from tests.impl.evidence.test_gates import (
     COLUMNS,
     FAILS,
@@ -90,7 +90,7 @@ def test_the_detail_shows_each_part_and_the_range_of_the_groups():
     ],
 )
 def test_a_number_gets_the_digits_that_tell_it_from_its_limit(value, shown):
-    assert wording.number(value, Bounds(at_most=1)) == shown
+    assert wording.number(value, Limits(at_most=1)) == shown
 
 
 def test_a_check_reads_as_a_sentence():
