@@ -15,7 +15,7 @@ REVIEW = 50
 """Steps between searches for a proof."""
 
 PACE, BOX_RATE = 0.5, 0.005
-RADIUS = 0.03
+RADIUS = 0.015
 ROOM, RELATIVE_ROOM = 0.01, 0.03
 """How far inside its box an image should lie: a constant, and a part of the image's width."""
 

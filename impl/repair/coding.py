@@ -20,8 +20,8 @@ from neuralese.impl.repair.bounds import TORCH
 from neuralese.impl.repair.gates import Gate, gates_of
 from neuralese.impl.repair.lesson import Lesson, Proved
 
-LENGTH = 4
-"""Of an attempt, in periods. The schedules below are in periods too."""
+LENGTH, HOPELESS = 3, 1.5
+"""In periods, like the schedules below: an attempt, and when most decisions must be right."""
 
 MARGIN, MARGIN_GROWTH = 1.25, 0.6
 PULL, PULL_DECAY = 0.5, 0.15
@@ -48,20 +48,18 @@ class Attempt(NamedTuple):
     """The weights begin at this multiple of the given ones. Less than 1 frees saturated gates."""
     noise: float = 0.1
     """What is added to the codes, which begin at the model's own states."""
-    one_hot: bool = False
-    """Whether each transition has a unit of its own instead, and the codes stay as they are."""
 
 
 def fit_codes(lesson: Lesson, attempt: Attempt) -> Proved | None:
     """Train until boxes close. The margin grows, and the pull to the given weights fades."""
     lesson.restart()
-    coding = Coding(lesson, attempt)
+    coding = Coding(lesson, attempt.noise)
     lesson.restart(attempt.kept)
-    optimiser = lesson.optimiser(coding.codes.values(), CODE_RATE * (not attempt.one_hot), 1)
+    optimiser = lesson.optimiser(coding.codes.values(), CODE_RATE, 1)
     for step in range(1, LENGTH * attempt.period + 1):
         time = step / attempt.period
         margin = MARGIN + MARGIN_GROWTH * time
-        loss = coding.loss(margin, 0 if attempt.one_hot else max(0, 1 - time / HARDENED))
+        loss = coding.loss(margin, max(0, 1 - time / HARDENED))
         if not lesson.descend(optimiser, loss, PULL * PULL_DECAY**time, attempt.kept):
             return None
         for codes in coding.codes.values():
@@ -69,34 +67,24 @@ def fit_codes(lesson: Lesson, attempt: Attempt) -> Proved | None:
         if time > HARDENED and step % REVIEW == 0:
             if proved := lesson.proved():
                 return proved
-            if 1 < time < LENGTH - 0.5 and not attempt.one_hot:
+            if time == HOPELESS and lesson.accuracy() < 1 / 2:
+                return None
+            if 1 < time < LENGTH - 0.5:
                 coding.shake(margin)
     return None
 
 
-def one_hot_fits(lesson: Lesson) -> bool:
-    step, needed = lesson.graph.programs.step, int(_marks(lesson).max()) + 2
-    return all(gate.units(step[place].size) >= needed for place, gate in gates_of(step).items())
-
-
-def _marks(lesson: Lesson) -> Tensor:
-    """For each transition, a number that it shares with those of the same end and letter."""
-    states, letters = lesson.transitions.states, lesson.transitions.letters.clip(0)
-    return torch.tensor(states * lesson.graph.letters + letters).unique(return_inverse=True)[1]  # type: ignore[no-untyped-call,no-any-return]
-
-
 class Coding:
-    def __init__(self, lesson: Lesson, attempt: Attempt) -> None:
+    def __init__(self, lesson: Lesson, noise: float) -> None:
         self.lesson, self.step = lesson, lesson.graph.programs.step
         self.gates = gates_of(self.step)
         self.coded = _coded(lesson.graph, self.gates)
         self.letters = torch.tensor(lesson.transitions.letters[lesson.early :])
         later = torch.tensor(lesson.transitions.states[lesson.early :])
         self.unlike = later[:, None] != later
-        self.taught = lesson.live if attempt.one_hot else lesson.taught
         self.sums: dict[int, Tensor] = {}
         with torch.no_grad():
-            self.codes = self._one_hot() if attempt.one_hot else self._own(attempt.noise)
+            self.codes = self._own(noise)
             self.leaks = bool(self._leak(self._outputs(0.5)).any())
         for codes in self.codes.values():
             codes.requires_grad_()
@@ -117,9 +105,9 @@ class Coding:
             misfit = torch.lerp(above, below, (1 + codes) / 2)
             if softness:
                 misfit = misfit - softness * margin**2 * (1 - codes.square())
-            total = total + (misfit * (gate.relevance(codes) * self.taught)).sum()
+            total = total + (misfit * (gate.relevance(codes) * lesson.taught)).sum()
             if (holding := gate.holding(height * codes, *inputs)) is not None:
-                total = total + ((margin + holding).relu().square() * self.taught).sum()
+                total = total + ((margin + holding).relu().square() * lesson.taught).sum()
             self.sums[place] = sums.detach()
         return total + FORGETTING * self._leak(outputs).square().sum() if self.leaks else total
 
@@ -140,14 +128,6 @@ class Coding:
             codes = CONTRAST * gate.own(self.lesson.mean, values[place], *inputs)
             scatter = noise * torch.randn(codes.shape, generator=self.lesson.random)
             found[place] = (codes.nan_to_num().clamp(-1, 1) + scatter).clamp(-1, 1)
-        return found
-
-    def _one_hot(self) -> dict[int, Tensor]:
-        """A unit is then an AND of its letter with an OR of units. Spare ones mark the starts."""
-        marks, found = _marks(self.lesson), {}
-        for place, gate in self.gates.items():
-            units = torch.arange(gate.units(self.step[place].size))
-            found[place] = gate.marking(units[:, None] == marks)
         return found
 
     def _crowding(self, states: Tensor, gap: float) -> Tensor:

@@ -40,13 +40,6 @@ class Gate(ABC):
         typical = mean(output)
         return typical / typical.abs().amax(dim=1, keepdim=True).clamp(min=FAINT)
 
-    def marking(self, on: Tensor) -> Tensor:
-        """Codes under which the units that are `on` stand out from the others."""
-        return 2.0 * on - 1
-
-    def units(self, size: int) -> int:
-        return size
-
     def relevance(self, codes: Tensor) -> Tensor | float:
         return 1.0
 
@@ -106,13 +99,6 @@ class Lstm(Gate):
         memory = mean(output.chunk(2)[1].tanh())
         show = mean(self.sums(*inputs).chunk(3)[2].tanh())
         return torch.cat([3 * memory.abs() - 1 + FAINT, 2 * memory, show + FAINT])
-
-    def marking(self, on: Tensor) -> Tensor:
-        """The output gate alone tells, so that the other units show zero."""
-        return torch.cat([torch.ones(2 * len(on), on.shape[1]), 2.0 * on - 1])
-
-    def units(self, size: int) -> int:
-        return size // 2
 
     def relevance(self, codes: Tensor) -> Tensor:
         enter, _, show = ((1 + codes.detach()) / 2).chunk(3)

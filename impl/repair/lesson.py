@@ -109,6 +109,13 @@ class Lesson:
             reached[self._targets[counted.flatten()]] = True
         return states
 
+    @torch.no_grad()
+    def accuracy(self) -> float:
+        """The share of the typical states that decide rightly."""
+        logits = self.program(self.graph.programs.readout)(self.centres()[:, None])[:, 0]
+        beaten = (logits >= logits.gather(0, self._classes)) & self._rivals
+        return 1 - float(beaten.any(dim=0).float().mean())
+
     def misread(self, low: Tensor, high: Tensor, margin: float) -> Tensor:
         """A loss on each logit whose upper bound is within `margin` of the right one's lower."""
         short = (margin + high - low.gather(0, self._classes)).relu() * self._rivals

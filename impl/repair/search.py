@@ -1,5 +1,6 @@
 """From a model to weights that are proved right at every depth, or to the reason for none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import torch
@@ -13,26 +14,32 @@ from neuralese.impl.progress import progress
 from neuralese.impl.provers.bracket import FIRST_ATTACK, bracket
 from neuralese.impl.provers.transitions import prove_transitions
 from neuralese.impl.repair.boxing import fit_boxes
-from neuralese.impl.repair.coding import Attempt, fit_codes, one_hot_fits
+from neuralese.impl.repair.coding import Attempt, fit_codes
 from neuralese.impl.repair.gates import gates_of
 from neuralese.impl.repair.lesson import Lesson, Proved
 from neuralese.impl.repair.obstacles import obstacle
 from neuralese.impl.repair.weights import Values, Weights
+from neuralese.impl.repair.wiring import wire
 from neuralese.impl.runtime.budget import DEFAULT_WORK, Budget
 from neuralese.spec.certificate import Certificate
 
-ATTEMPTS = (
-    Attempt(200, kept=1),
-    Attempt(200, kept=0.3),
-    Attempt(200, kept=0.1, one_hot=True),
+FIRST_ATTEMPTS = (Attempt(200, kept=1), Attempt(200, kept=0.3))
+LATER_ATTEMPTS = (
     Attempt(300, kept=0.3, noise=0.5),
-    Attempt(400, kept=0.5, noise=1),
+    Attempt(400, kept=0.6, noise=1),
     Attempt(600, kept=0.3, noise=0.5),
 )
+FIRST_SHARE = 0.7
+"""Of the training time, so that wiring still has its turn."""
+
 TRAINING_SHARE = 0.9
 """Of the time. The rest is for the last check."""
 
 CUT = "The budget ended the search for a smaller change, so another run may give other weights."
+WIRED = (
+    "No code near the model's own states closed, so its cells were wired anew, with one unit for "
+    "each task state and last letter. What it had learned is not kept."
+)
 TIED = "The empty word is not covered: at a start the logits tie, whatever the weights are."
 
 
@@ -58,17 +65,18 @@ def search(subject: Subject, weights: Weights, seconds: float, seed: int) -> Out
         return Outcome(reason=reason)
     with torch.enable_grad(), progress("repair", None, "steps") as advance:  # type: ignore[no-untyped-call]
         lesson = Lesson(weights, subject.machine, budget.share(TRAINING_SHARE), seed, advance)
-        notes = () if lesson.empty_word else (TIED,)
+        notes: tuple[str, ...] = () if lesson.empty_word else (TIED,)
         if given and not lesson.empty_word:
             return Outcome(given, notes=notes)
-        proved = _train(lesson)
+        proved, wired = _train(lesson)
     if proved is None:
         return Outcome(reason=_failure(lesson, seconds), steps=lesson.steps)
     with weights.loaded(proved.values) as repaired:
         found = _confirmed(repaired, proved.certificate, seed)
     if isinstance(found, str):
         return Outcome(reason=f"a proof was found and withheld: {found}", steps=lesson.steps)
-    return Outcome(found, proved.values, None, lesson.steps, notes + (CUT,) * budget.meter.cut)
+    notes += (WIRED,) * wired + (CUT,) * budget.meter.cut
+    return Outcome(found, proved.values, None, lesson.steps, notes)
 
 
 def _certificate(subject: Subject, budget: Budget, seed: int) -> Certificate | None:
@@ -79,17 +87,25 @@ def _certificate(subject: Subject, budget: Budget, seed: int) -> Certificate | N
     return found if found and found.proved_depth == "all" else None
 
 
-def _train(lesson: Lesson) -> Proved | None:
-    """Boxes get a try of their own where codes may not describe the step: outside stock cells."""
+def _train(lesson: Lesson) -> tuple[Proved | None, bool]:
+    """The nearest proved weights, and whether they were wired. Gentler ways are tried first."""
+    if not gates_of(lesson.graph.programs.step):
+        return fit_boxes(lesson, None) or fit_boxes(lesson, None), False
+    whole, lesson.budget = lesson.budget, lesson.budget.share(FIRST_SHARE)
+    proved = _attempt(lesson, FIRST_ATTEMPTS)
+    lesson.budget = whole
+    if proved is None and (proved := wire(lesson)):
+        return fit_boxes(lesson, proved), True
+    return proved or _attempt(lesson, LATER_ATTEMPTS), False
+
+
+def _attempt(lesson: Lesson, attempts: Iterable[Attempt]) -> Proved | None:
+    """Boxes may finish what codes left nearly right, or a step that codes do not describe."""
     step = lesson.graph.programs.step
-    if not (gates := gates_of(step)):
-        return fit_boxes(lesson, None) or fit_boxes(lesson, None)
-    stock = all(step[place].operation in STOCK for place in gates)
-    for attempt in ATTEMPTS:
-        if attempt.one_hot and not (stock and one_hot_fits(lesson)):
-            continue
+    stock = all(step[place].operation in STOCK for place in gates_of(step))
+    for attempt in attempts:
         proved = fit_codes(lesson, attempt)
-        if proved or not stock:
+        if proved or not stock or lesson.accuracy() == 1:
             proved = fit_boxes(lesson, proved)
         if proved or lesson.budget.late:
             return proved
