@@ -1,5 +1,6 @@
 """From a model to weights that are proved right at every depth, or to the reason for none."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -54,11 +55,14 @@ class Outcome:
     notes: tuple[str, ...] = ()
 
 
-def search(subject: Subject, weights: Weights, seconds: float, seed: int) -> Outcome:
+def search(
+    subject: Subject, weights: Weights, seconds: float, seed: int, *, checking: float = DEFAULT_WORK
+) -> Outcome:
+    """`checking` is the work spent on proving the model as it is."""
     assert subject.graph is not None
     budget = Budget(seconds=seconds)
     reason = obstacle(weights, subject.graph.dynamics, subject.machine)
-    given = _certificate(subject, Budget(DEFAULT_WORK, seconds if reason else seconds / 3), seed)
+    given = _certificate(subject, Budget(checking, seconds if reason else seconds / 3), seed)
     if given and given.empty_word:
         return Outcome(given)
     if reason:
@@ -81,9 +85,14 @@ def search(subject: Subject, weights: Weights, seconds: float, seed: int) -> Out
 
 def _certificate(subject: Subject, budget: Budget, seed: int) -> Certificate | None:
     """What `certify` proves of the model as it is. Most wrong models are known at once."""
+    graph, machine, work = subject.graph, subject.machine, budget.left
+    assert graph is not None
+    found = prove_transitions(graph, machine, budget.further(math.inf))
+    if found and objection(found, graph, machine) is None:
+        return found
     if attack(subject, budget.share(1, FIRST_ATTACK), seed=seed):
         return None
-    found = bracket(subject, budget.further(DEFAULT_WORK), seed=seed).certificate
+    found = bracket(subject, budget.further(work), seed=seed).certificate
     return found if found and found.proved_depth == "all" else None
 
 

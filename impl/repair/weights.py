@@ -149,4 +149,5 @@ def _state_dict(model: Guarded, trained: list[Tensor]) -> dict[str, Tensor]:
         state = {n: t for n, t in module.state_dict(keep_vars=True).items() if torch.is_tensor(t)}
         if set(trained) <= set(state.values()):
             return state
-    return {name: tensor for tensor, name in model.tensor_names().items()}
+    owned = {t for module in model.modules for t in module.state_dict(keep_vars=True).values()}
+    return {name: t for t, name in model.tensor_names().items() if t in owned | set(trained)}

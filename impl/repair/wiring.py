@@ -45,7 +45,7 @@ def wire(lesson: Lesson) -> Proved | None:
 
 
 def _wirable(lesson: Lesson, place: int, needed: int) -> bool:
-    """One unit must be spare, to tell a start from the other states."""
+    """One unit must be spare: always on, it tells a start from the other states."""
     step = lesson.graph.programs.step
     if step[place].operation not in LAYOUTS:
         return False
@@ -63,11 +63,10 @@ def _states(lesson: Lesson, cells: list[int], on: Tensor) -> Tensor:
     places, positions = map(torch.tensor, origins(lesson.graph, step, len(step) - 1))
     states = torch.zeros(len(places), on.shape[1])
     for place in cells:
-        shown = torch.zeros(step[place].size, on.shape[1])
+        shown = torch.ones(step[place].size, on.shape[1])
         shown[: len(on)] = on
         if step[place].operation == "lstm":
-            shown[len(shown) // 2 :] = 1
-            shown[: len(on)] *= torch.tensor(1.0).tanh()
+            shown[: len(shown) // 2] *= torch.tensor(1.0).tanh()
         else:
             shown = 2 * shown - 1
         states[places == place] = shown[positions[places == place]]
@@ -83,7 +82,7 @@ def _wire_cell(lesson: Lesson, place: int, states: Tensor, marks: Tensor) -> Non
     shape = (len(levels), step[fed].size // len(levels), *lesson.live.shape)
     reached = lesson.at_targets(torch.tensor(lesson.transitions.states)[None])[0]
     by_state, by_letter = torch.ones(shape), torch.zeros(shape)
-    by_state[varying] = -1
+    by_state[varying, : len(marks)] = -1
     arrives = reached[marks % letters] == (marks // letters)[:, None]
     by_state[varying, : len(marks)] += 2 * (arrives & lesson.live[marks % letters])[:, None]
     other = (marks % letters)[:, None] != torch.arange(letters)

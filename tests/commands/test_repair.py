@@ -14,6 +14,7 @@ from neuralese.impl.repair import boxing, search
 @pytest.fixture(autouse=True)
 def short(monkeypatch, tmp_path):
     monkeypatch.setattr(boxing, "STEPS", 50)
+    monkeypatch.setattr(search, "FIRST_ATTACK", 0.03)
     monkeypatch.chdir(tmp_path)
 
 
@@ -47,7 +48,7 @@ class Written(nn.Module):
 
 class Branching(Written):
     def readout(self, h):
-        return self.head(h) if h.sum() > 1e9 else self.head(h)
+        return self.head(h) if h.sum() > 0 else -self.head(h)
 
 
 def test_a_file_is_repaired_checked_and_then_left_alone(cli):
