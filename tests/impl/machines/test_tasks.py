@@ -103,7 +103,7 @@ def test_bad_fields_are_named(change, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"a": 1, "a": 2}', "twice"), ("[1]", "object"), ("{}", "lacks alphabet"), ("", "neither")],
+    [('{"a": 1, "a": 2}', "twice"), ("[1]", "object"), ("{}", "lacks alphabet"), ("", "is empty")],
 )
 def test_bad_files_are_named(tmp_path, text, message):
     (tmp_path / "t.json").write_text(text)
