@@ -48,7 +48,7 @@ class Written(nn.Module):
 
 class Branching(Written):
     def readout(self, h):
-        return self.head(h) if h.sum() > 0 else -self.head(h)
+        return self.head(h) if h.isfinite().all() else h
 
 
 def test_a_file_is_repaired_checked_and_then_left_alone(cli):
