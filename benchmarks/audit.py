@@ -190,14 +190,14 @@ def papers_decisions():
         rows, words = np.arange(64) % 8, np.arange(64)[:, None] >> np.arange(3, 6) & 1
         model, bases, states = subject.model, subject.model.initial()[rows], []
         for letters in words.T:
-            bases = model.step(bases, torch.tensor(letters))
+            bases = model.step(bases, letters)
         for relation, repeats in relations.items():
             states.append(state := bases)
             for _ in range(repeats):
                 for letter in relation:
-                    state = model.step(state, torch.full((64,), letter))
+                    state = model.step(state, np.full(64, letter))
                 states.append(state)
-        origin = Origin(torch.cat(states), np.tile(TASK.run(rows, words), len(states)))
+        origin = Origin(np.vstack(states), np.tile(TASK.run(rows, words), len(states)))
         surfaces.append(audit_surface(subject, 0, 8, origin=origin, by_start=True))
     counts = [surface.total(surface.decisions) for surface in surfaces]
     return sum(counts[:16]), sum(counts[16:])

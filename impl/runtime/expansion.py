@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuralese.impl.certificates.rounding import Reals, Rejected
+from neuralese.impl.graphs.folding import origins
 from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.graphs.operations import NUMPY, RUN
@@ -130,7 +131,7 @@ def _roomy(ranges: Ranges, earlier: Ranges) -> Ranges:
 class _Quick(Folded):
     def __init__(self, graph: Graph, program: Program, *, in_torch: bool) -> None:
         self._in_torch = in_torch
-        super().__init__(graph, program)
+        super().__init__(graph, tuple(_rejoined(graph, program, p) for p in range(len(program))))
 
     def _rule(self, node: Node) -> Callable[..., Any] | None:
         if node.operation == "gelu" and self._in_torch:
@@ -196,6 +197,18 @@ class _Quick(Folded):
             torch.from_numpy(value).exp2_()
             return value
         return np.exp(value, out=value)
+
+
+def _rejoined(graph: Graph, program: Program, place: int) -> Node:
+    """A value that is cut up and joined again, as an LSTM's state is, need not be copied."""
+    node = program[place]
+    if node.operation != "take" or node.whole or len(node.inputs) == 1:
+        return node
+    places, positions = origins(graph, program, place)
+    same = (places == places[0]).all() and np.array_equal(
+        positions, graph.weights[str(node.weight)]
+    )
+    return node.model_copy(update={"inputs": (int(places[0]),)}) if same else node
 
 
 def _gelu(x: Floats) -> Floats:
