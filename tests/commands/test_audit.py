@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import neuralese
+from neuralese.commands.audit import view
 from neuralese.spec.surface import AuditResult
 from tests.impl.audits.surface.oracle import compiled
 
@@ -151,3 +152,17 @@ def test_overflow_is_counted_and_its_json_reads_back(cli):
     result = AuditResult.model_validate_json(ran.out)
     assert (ran.err, result.errors, result.non_finite) == ("", 8 * 64, 8 * 64)
     assert result.trace[-1].margin is None
+
+
+def test_a_narrow_terminal_gets_every_column_of_a_grid(monkeypatch):
+    arrays = compiled(neuralese.load_task("d4"), np.random.default_rng(0), 0.3)
+    result = neuralese.audit(arrays, "d4", dynamics="linear", history=1, horizon=12)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    grids = [part for part in view(result) if getattr(part, "header", [""])[0] == "L\\H"]
+    assert [int(name) for grid in grids for name in grid.header[1:]] == [*range(13)] * 2
+    for grid in grids:
+        assert (
+            sum(3 + max(map(len, column)) for column in zip(grid.header, *grid.rows, strict=True))
+            <= 40
+        )

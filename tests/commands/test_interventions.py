@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import neuralese
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.machines.writing import task_fields
+from neuralese.impl.models.subject import load_subject
 from neuralese.spec.errors import InputError, TooLargeError
 from tests.impl.audits.probed import IDLE, PARTIAL, Nested, exact, turning, whole_sequence_parity
 
@@ -216,3 +219,28 @@ def test_the_commands(cli, tmp_path):
     assert "Witness: start 0, length 16" in cli("loops", bad, "--task", task, *common).out
     assert cli("depth", good, "--task", "d4", "--depths", "9-3", *common).status == 2
     assert "target: " in cli("transport", good, bad, "--task", "d4", *common).err
+
+
+def test_an_array_file_needs_no_torch(tmp_path):
+    np.savez(tmp_path / "d4.npz", **exact("d4"))
+    code = """
+import sys, numpy, neuralese
+sys.modules["torch"] = None
+options = {"task": "d4", "dynamics": "projective", "samples": 8}
+for audit in (neuralese.depth, neuralese.loops, neuralese.patch):
+    assert audit("d4.npz", **options).exit_status == 0
+neuralese.transport("d4.npz", "d4.npz", fit=8, **options)
+neuralese.trajectories(numpy.eye(5))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+def test_gains_by_differences_are_those_of_autograd():
+    torch.manual_seed(0)
+    model = neuralese.from_recurrent(torch.nn.GRU(2, 4), torch.nn.Linear(4, 2))
+    arrays = load_subject(model, "parity").arrays
+    options = {"loops": [["1", "0"] * 20], "repeats": [1], "samples": 8}
+    ours, theirs = (neuralese.loops(each, "parity", **options).loops[0] for each in (arrays, model))
+    assert ours.state_gain.max < 1e-4
+    assert ours.state_gain.max == pytest.approx(theirs.state_gain.max, rel=1e-3)
+    assert ours.tangent_gain.max == pytest.approx(theirs.tangent_gain.max, rel=1e-3)

@@ -16,7 +16,7 @@ from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.runtime.decisions import Codes, expected_codes, judge, tie_band
 from neuralese.impl.runtime.stepper import own_stepper
 
-SHARE = 0.1
+SHARE = 0.025
 MOST_WORK = 60.0
 WORK_BEFORE_REFUSAL = 10.0
 

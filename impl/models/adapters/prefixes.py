@@ -44,6 +44,8 @@ class Reader:
         self.call, self.cached = call, weight_bytes is not None
         self._cache_bytes = int(np.clip((weight_bytes or 0) // 4, *CACHE_BYTES))
         self.causal = True
+        self.last_only: dict[str, int] = {}
+        """The options, if any, that spare the logits at all positions but the last."""
         self._width = LOGITS_PER_CALL
         self._tolerance = 0.0
 
@@ -54,7 +56,7 @@ class Reader:
             alike = ids[ends == end, : max(end, 1)]
             while len(alike):
                 part, alike = np.split(alike, [self._rows(alike.shape[1])])
-                pieces.append(self._logits(part)[0][:, -1] * bool(end))
+                pieces.append(self._logits(part, **self.last_only)[0][:, -1] * bool(end))
                 advance(len(part))
         return np.concatenate(pieces)[ends.argsort(kind="stable").argsort()]
 

@@ -1,5 +1,6 @@
 """Transformers, state-space models and anything else that only takes whole sequences."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -77,6 +78,8 @@ class SequenceAdapter:
         owner = _owner(forward)
         size = sum(w.nbytes for w in owner.parameters()) if _is_hugging_face(owner) else None
         self.reader = Reader(self._call, size)
+        if size and "logits_to_keep" in inspect.signature(owner.forward).parameters:
+            self.reader.last_only = {"logits_to_keep": 1}
 
     def initial(self) -> State:
         starts = torch.arange(len(self.spelling.prefixes), device=self._device())
@@ -141,7 +144,7 @@ class SequenceAdapter:
         """The classes' logits by position, the model's whole output, and its number of logits."""
         tokens = torch.tensor(ids, dtype=torch.int64, device=self._device())
         output = self.forward(tokens, **options)
-        logits = by_position(output, tokens)
+        logits = by_position(output, tokens[:, -options.get("logits_to_keep", 0) :])
         logits = logits if logits.is_floating_point() else logits.double()
         if self.threshold:
             logits = nn.functional.pad(logits[..., 1:], (1, 0), value=self.threshold)

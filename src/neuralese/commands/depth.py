@@ -68,7 +68,7 @@ def depth(
 
 def view(result: DepthAudit) -> View:
     yield from heading(result)
-    quantiles = ("min", "p1", "p10", "median")
+    quantiles = ("min", "p1", "median")
     header = ["depth", "words", with_interval("accuracy", result), "sequence", "majority", "ties"]
     rows = (
         [*_counts(row), *(quantile(row.margins, name) for name in quantiles)]

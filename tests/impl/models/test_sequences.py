@@ -98,7 +98,7 @@ def test_a_cache_that_differs_from_the_plain_pass_is_given_up():
     network = causal_model("GPT2")
 
     def spoil(_, arguments, options, output):
-        output.logits *= -1 if options.keys() - {"use_cache"} else 1
+        output.logits *= -1 if len(options) > 1 else 1
 
     network.register_forward_hook(spoil, with_kwargs=True)
     model = from_sequence(network, tokens=[5, 6], prefix=[1], outputs=[8, 9])
