@@ -11,7 +11,8 @@ from neuralese.impl.models.interface import Array
 
 
 def is_tensor(value: object) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
 
 
 def library(array: Array) -> Any:

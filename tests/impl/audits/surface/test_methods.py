@@ -113,8 +113,8 @@ def leaking(gain):
     gru, head = nn.GRU(2, 2), nn.Linear(2, 2)
     for weight in [*gru.parameters(), *head.parameters()]:
         weight.requires_grad_(False).zero_()
-    gru.bias_ih_l0[:], gru.bias_hh_l0[4] = torch.tensor([-39.0, 20, -20, -20, 0, 0]), 1
-    gru.weight_ih_l0[0, 1], gru.weight_hh_l0[5] = 19, torch.tensor([1.0, gain])
+    gru.bias_ih_l0[:], gru.bias_hh_l0[4] = torch.tensor([-200.0, 20, -20, -20, 0, 0]), 1
+    gru.weight_ih_l0[0, 1], gru.weight_hh_l0[5] = 180, torch.tensor([1.0, gain])
     head.weight[1, 1], head.bias[0] = 2, 1
     return neuralese.from_recurrent(gru, head)
 
