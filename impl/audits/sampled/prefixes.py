@@ -18,7 +18,7 @@ from neuralese.impl.runtime.sequences import Sequences
 
 NEVER = np.iinfo(np.int64).max
 
-STRETCH_LETTERS = 2**17
+STRETCH_LETTERS = 2**15
 POOLED_NUMBERS = 2**16
 """The states of several steps are read out in one call, up to this size."""
 
@@ -63,7 +63,7 @@ def read_words(
         depths = done + np.arange(len(path))[:, None]
         own = probes.within(done + (done > 0), done + len(path))
         places = probes.depths[own] - done, probes.rows[own]
-        wanted = (done < depths) & (depths <= followed)
+        wanted = (done < depths) & (depths <= followed) & (found.first_wrong == NEVER)
         wanted[places] = True
         truth, targets = path[-1], machine.observe(path)
         wanted &= targets != UNDEFINED
