@@ -56,11 +56,12 @@ def expect_close(what: str, found: ArrayLike, wanted: ArrayLike, within: float =
     expect(what, ours.shape == theirs.shape and np.allclose(ours, theirs, within, within))
 
 
-def expect_refusal(what: str, *calls: Callable[[], object]) -> None:
-    """Each call breaks an assumption, so it must raise `InputError`."""
+def expect_refusal(what: str, *calls: Callable[[], object], naming: str = "") -> None:
+    """Each call breaks an assumption, so it must raise an `InputError` that names the cause."""
     for call in calls:
         try:
             call()
-        except InputError:
-            continue
-        raise Disagreement(f"{what} was not refused")
+        except InputError as error:
+            expect(f"the cause given for {what}, “{error}”,", naming in str(error))
+        else:
+            raise Disagreement(f"{what} was not refused")

@@ -135,15 +135,13 @@ def walks(case: Case) -> str:
     expect("the set of cells", cells.keys() == set(grid))
     for cell in cells.values():
         expect_equal("the numbering", [*dict.fromkeys(cell.class_of.values())], range(len(cell)))
-    expect_refusal(
-        "a negative depth",
-        lambda: reachable(system, [0], -1),
-        lambda: surface(system, [0], -1, 1),
-        lambda: surface(system, [0], 1, -1),
-        lambda: system.signature(0, -1),
-    )
+    for name, calls in {
+        "history": [partial(reachable, system, [0], -1), partial(surface, system, [0], -1, 1)],
+        "horizon": [partial(surface, system, [0], 1, -1), partial(system.signature, 0, -1)],
+    }.items():
+        expect_refusal("a negative depth", *calls, naming=name)
     swap = swap_system()
-    expect("the swap", all(swap.signature(bits, 1) == bits for bits in [(0, 1), (1, 0)]))
+    expect("the swap", all(swap.signature((x, y), 2) == (x, y, x) for x, y in [(0, 1), (1, 0)]))
     return "merging" if nontrivial(case) else "plain"
 
 

@@ -19,9 +19,10 @@ from neuralese.checks.claims.building import (
     reference_rank,
 )
 from neuralese.checks.claims.claim import Claim
-from neuralese.checks.claims.numerical import numerical_ranks, policy, units
+from neuralese.checks.claims.numerical import numerical_ranks, policy
 from neuralese.checks.claims.solvers import Theorem, Z3Proof
 from neuralese.checks.claims.subspaces import subspaces
+from neuralese.checks.claims.units import chains, units
 from neuralese.checks.claims.verdicts import kernel_ranks
 from neuralese.impl.linear.exact import Subspace
 from neuralese.impl.linear.kernels import observable_kernels
@@ -134,7 +135,7 @@ CLAIM = Claim(
     },
     concludes=concludes,
     nontrivial=lambda case: len(case.kernels()) > 2,
-    comparisons=[subspaces, numerical_ranks, units, policy, kernel_ranks],
+    comparisons=[subspaces, numerical_ranks, units, chains, policy, kernel_ranks],
     proofs=[
         Z3Proof(
             about="the recurrence's induction step",

@@ -24,6 +24,7 @@ from neuralese.checks.claims.comparison import (
     expect_equal,
     expect_refusal,
 )
+from neuralese.checks.claims.misfits import misfits
 from neuralese.checks.claims.solvers import CrossHairProof, Identity, SympyProof, Trial
 from neuralese.impl.linear.exact import pseudoinverse
 from neuralese.impl.linear.intertwining import (
@@ -198,7 +199,7 @@ CLAIM = Claim(
     violated=violated,
     concludes=concludes,
     nontrivial=lambda case: bool((exact(case.quotient) @ exact(case.operators)).any()),
-    comparisons=[quotients, leakage],
+    comparisons=[quotients, leakage, misfits],
     proofs=[
         SympyProof(
             about="three identities of the reduced operator",

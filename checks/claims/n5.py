@@ -84,6 +84,7 @@ def rays(case: Case) -> str:
     angle = math.acos(np.clip(unit @ image / math.hypot(*image), -1, 1))
     angles = ray_angle([state, -state], image)
     expect_close("`ray_angle`", angles, [angle, math.pi - angle], 1e-7)
+    expect_refusal("a NaN", lambda: tangent_gain(operator * np.nan, state))
     expect_refusal("a zero state", lambda: normalise([state, 0 * state]))
     expect_refusal(
         "a misfit", *(partial(projective_step, m, state) for m in (state, operator[:, 1:]))

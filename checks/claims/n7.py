@@ -110,7 +110,7 @@ def radii(case: Logits) -> str:
         expect("`protects`", protects(exact(values), size) == (size < half))
     spoilt = logits.copy()
     spoilt[case.label] = np.nan
-    radius, none = safe_radius([logits, spoilt])
+    (radius, none), _ = safe_radius([[logits, spoilt], [spoilt, logits]])
     expect("the radius of a NaN", none == 0)
     rounding = 2 * np.finfo(logits.dtype).eps * max(abs(first), abs(second))
     expect("`safe_radius`", 0 <= radius <= half and half - radius <= 1.5 * rounding + 1e-37)
@@ -124,15 +124,16 @@ def radii(case: Logits) -> str:
         lambda: protects(logits, -0.5),
         lambda: winner(logits[:1]),
     )
+    expect_refusal("a batch", lambda: winner([logits]), naming="logits")
     return "tied" if best is None else "won"
 
 
 @comparing("`centred` and `probabilities` ignore a common shift", Logits, close_logits(), "uneven")
 def soft_readouts(case: Logits) -> str:
     logits = np.clip(case.array.astype(float), -9, 9)
-    batch, weights = np.stack([logits, logits + 800, logits - 800]), np.exp(logits)
-    expect_close("`centred`", centred(batch), [logits - sum(logits) / len(logits)] * 3)
-    expect_close("`probabilities`", probabilities(batch), [weights / sum(weights)] * 3)
+    batch, weights = np.stack([[logits, logits + 800, logits - 800]] * 2), np.exp(logits)
+    expect_close("`centred`", centred(batch), [[logits - sum(logits) / len(logits)] * 3] * 2)
+    expect_close("`probabilities`", probabilities(batch), [[weights / sum(weights)] * 3] * 2)
     return "uneven" if np.ptp(logits) else "even"
 
 

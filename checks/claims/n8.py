@@ -104,7 +104,6 @@ def compiling(case: Case) -> str:
                 expect_refusal("a merge", partial(chart.operator, images))
             else:
                 expect_close("the operator", chart.operator(images) @ given, given[:, images], 1e-6)
-    expect_refusal("anchors that are not square", partial(AnchorChart.of, anchors[1:]))
     return "refused" if any(broken.values()) else "compiled"
 
 

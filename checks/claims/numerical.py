@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations
 
 import numpy as np
 from hypothesis import strategies as st
@@ -23,7 +22,6 @@ from neuralese.checks.claims.comparison import (
     expect_equal,
     expect_refusal,
 )
-from neuralese.impl.linear.balancing import rescaled, unit_choices
 from neuralese.impl.linear.matrices import Array, word_product
 from neuralese.impl.linear.ranks import RankProfile, observable_ranks, reachable_ranks
 from neuralese.impl.linear.tolerance import Cut, gap, is_decided, precision, rounding_level
@@ -91,6 +89,8 @@ def numerical_ranks(case: Scaled) -> str:
     reached = reachable_ranks(operators, readout)
     expect("the reachable ranks", reached.ranks == exact_ranks(operators.mT, readout))
     _spans(reached, [word_product(operators, word) @ readout[row] for row, word in reached.sources])
+    least = observable_ranks(*rounded, tolerance=1e-300)
+    expect("the rank at a tiny tolerance", least.ranks[-1] <= len(case.units))
     expect_refusal(
         "a bad tolerance, or no rows",
         *(partial(observable_ranks, operators, readout, tolerance=bad) for bad in (0, 1)),
@@ -110,42 +110,6 @@ def _spans(profile: RankProfile, named: list[Matrix]) -> None:
         expect_close("the basis", frame @ frame.T, np.eye(size))
         outside = vectors[:rank].astype(float) @ frame[rank:].T
         expect_close("the complement", outside / np.abs(vectors).max(initial=1), 0 * outside, 1e-6)
-
-
-@comparing("balancing gives the same system from any units", Scaled, scaled_systems(), "rescaled")
-def units(case: Scaled) -> str:
-    plain, scaled = case.arrays(np.ones_like(case.units)), case.arrays(case.units)
-    for ours, theirs in zip(unit_choices(*plain), unit_choices(*scaled), strict=True):
-        seen = np.isfinite(ours)
-        expect_close("the units", (ours - np.log2(case.units))[seen], theirs[seen])
-        weights = np.where(seen, np.exp2(ours), 0)
-        wanted = weights[:, None] * plain[0] / np.where(seen, weights, np.inf)
-        for found, matrix in zip(rescaled(plain[0], ours, ours), wanted, strict=True):
-            expect_close(
-                "a balanced letter", found * np.abs(matrix).max(), matrix * np.abs(found).max()
-            )
-            expect(
-                "a balanced letter's size", not matrix.any() or 1 / 4 <= np.abs(found).max() <= 2
-            )
-    _strongest_paths(*plain)
-    return "rescaled" if np.ptp(case.units) and plain[1].any() else "unchanged"
-
-
-def _strongest_paths(operators: Array, readout: Array) -> None:
-    """In the first choice of units, each coordinate that can show is somewhere at full strength."""
-    weights = np.exp2(unit_choices(operators, readout)[0])
-    seen = np.flatnonzero(weights)
-    couplings = (weights[seen, None] * np.abs(operators).max(axis=0)[np.ix_(seen, seen)]) / weights[
-        seen
-    ]
-    cycles = (c for n in range(len(seen)) for c in permutations(range(len(seen)), n + 1))
-    means = [couplings[c, np.roll(c, 1)].prod() ** (1 / len(c)) for c in cycles]
-    if (mean := max(means, default=0)) and len(seen):
-        rate, direct = couplings.max(), np.abs(readout).max(axis=0)[seen] / weights[seen]
-        expect_close(
-            "the strengths", np.maximum(couplings.max(axis=0) / rate, direct), 0 * seen + 1
-        )
-        expect("the rate", 1 - 1e-9 <= rate / mean <= 4)
 
 
 @dataclass(frozen=True)

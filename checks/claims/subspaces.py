@@ -1,13 +1,8 @@
 """Exact subspaces and inverses, on which N3 and N4 rest, against ranks found by sympy."""
 
-from functools import partial
-
-import numpy as np
-
 from neuralese.checks.claims.building import Linear, exact, linear_systems, reference_rank
-from neuralese.checks.claims.comparison import comparing, expect, expect_equal, expect_refusal
+from neuralese.checks.claims.comparison import comparing, expect, expect_equal
 from neuralese.impl.linear.exact import Subspace, pseudoinverse, rank
-from neuralese.impl.linear.kernels import observable_kernels
 
 
 @comparing("`Subspace`, `rank` and `pseudoinverse`", Linear, linear_systems(), "kept", "moved")
@@ -31,10 +26,4 @@ def subspaces(case: Linear) -> str:
     for first, second in ((rows, inverse), (inverse, rows)):
         expect_equal("`pseudoinverse`", first @ second @ first, first)
         expect_equal("`pseudoinverse`", first @ second, (first @ second).T)
-
-    expect_refusal("another dimension", lambda: kernel & Subspace.kernel(rows[:, 1:]))
-    malformed = ([[1], []], [1], [[np.nan, 1]], [[1j]], [[None]])
-    expect_refusal("a malformed matrix", *(partial(rank, matrix) for matrix in malformed))
-    misfits = (np.zeros((0, size, size)), [operator[:, 1:]], [operator[1:, 1:]])
-    expect_refusal("a misfit", *(partial(observable_kernels, bad, rows) for bad in misfits))
     return "kept" if all(invariant) else "moved"

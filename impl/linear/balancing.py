@@ -14,8 +14,8 @@ from neuralese.impl.linear.matrices import Array
 
 SPARE_STEPS = 32
 """How far paths are followed once they find no new coordinate."""
-ALIKE = 4
-"""Units within a factor of 2 to this power of each other are not both tried."""
+ALIKE = 4.3
+"""Units within about 20 times each other are not both tried. No round ratio lies on this edge."""
 LEAST_EXPONENT = -900
 
 
