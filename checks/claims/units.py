@@ -41,13 +41,13 @@ def units(case: Scaled) -> str:
 
 
 def _strongest(weights: Array, couplings: Array, direct: Array) -> None:
-    """Each coordinate is somewhere at full strength, and the rate is near a cycle's mean."""
+    """Each coordinate is somewhere at full strength, and the rate is the largest mean of a cycle."""
     balanced, size = weights[:, None] * couplings / weights, len(weights)
     cycles = (cycle for n in range(size) for cycle in permutations(range(size), n + 1))
     if mean := max(balanced[c, np.roll(c, 1)].prod() ** (1 / len(c)) for c in cycles):
         fullest = np.maximum(balanced.max(axis=0) / balanced.max(), direct / weights)
         expect_close("the strengths", fullest, np.ones(size))
-        expect("the rate", 1 - 1e-9 <= balanced.max() / mean <= 4)
+        expect_close("the rate", balanced.max() / mean, 1)
 
 
 def _shortest(couplings: Array, direct: Array) -> Array:
