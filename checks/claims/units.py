@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from hypothesis import strategies as st
@@ -41,7 +41,7 @@ def units(case: Scaled) -> str:
 
 
 def _strongest(weights: Array, couplings: Array, direct: Array) -> None:
-    """Each coordinate is somewhere at full strength, and the rate is the largest mean of a cycle."""
+    """Each coordinate is somewhere at full strength, and the rate is the largest cycle mean."""
     balanced, size = weights[:, None] * couplings / weights, len(weights)
     cycles = (cycle for n in range(size) for cycle in permutations(range(size), n + 1))
     if mean := max(balanced[c, np.roll(c, 1)].prod() ** (1 / len(c)) for c in cycles):
@@ -63,22 +63,27 @@ def _shortest(couplings: Array, direct: Array) -> Array:
     return np.asarray(weights / max(rates, default=1) ** depths)
 
 
+Obstacle = Literal["none", "specks", "wide readout", "turned", "hidden part"]
+
+
 @dataclass(frozen=True)
 class Chain:
-    """Each coordinate feeds the one before it, at a power of ten, and something obscures that."""
+    """Each coordinate feeds the one before it, at a power of ten, and something may obscure it."""
 
     length: Annotated[int, Field(ge=3, le=64)]
     power: Annotated[int, Field(ge=-9, le=9)]
-    obstacle: Literal["specks", "wide readout", "turned", "hidden part"]
-
-
-_OBSTACLES = st.sampled_from(["specks", "wide readout", "turned", "hidden part"])
+    obstacle: Obstacle
 
 
 @comparing(
     "weak and strong couplings are told from rounding",
     Chain,
-    st.builds(Chain, st.sampled_from([3, 5, 40]), st.sampled_from([-9, -1, 9]), _OBSTACLES),
+    st.builds(
+        Chain,
+        st.sampled_from([3, 5, 40]),
+        st.sampled_from([-9, -1, 9]),
+        st.sampled_from(get_args(Obstacle)),
+    ),
     "decided",
 )
 def chains(case: Chain) -> str:
@@ -93,12 +98,12 @@ def chains(case: Chain) -> str:
     elif case.obstacle == "turned":
         operator[range(1, size - 1), range(2, size)], operator[0, 1] = 1, 10.0 ** -abs(case.power)
         operator, readout = frame @ operator @ frame.T, readout @ frame.T
-    else:
+    elif case.obstacle == "hidden part":
         operator[range(size - 1), range(1, size)] = 0.02 * (np.arange(size - 1) != size // 2)
         operator, readout = np.float32(frame @ operator @ frame.T), np.float32(readout @ frame.T)
         wanted = [*range(1, size // 2 + 2), size // 2 + 1]
     found = observable_ranks([operator], readout)
     expect_close("the basis", found.basis @ found.basis.T, np.eye(found.ranks[-1]), 1e-12)
-    clear = case.obstacle in ("wide readout", "specks") or size < 10
+    clear = case.obstacle in ("none", "specks", "wide readout") or size < 10
     expect("the ranks of a chain", found.ranks == wanted or not (found.decided or clear))
     return "decided" if found.decided else "undecided"
