@@ -57,7 +57,7 @@ PLANS = {
     "checker": Plan(["impl/certificates"], ["tests/impl/certificates"], 0.8),
 }
 SPARE_SECONDS = 2
-"""Processor time beyond three times the tests' own, after which a fault counts as a hang."""
+"""Processor time beyond three times a test's own, after which a fault counts as a hang."""
 MOST_BYTES = 4 * 2**30
 FORK = multiprocessing.get_context("fork")
 
@@ -97,9 +97,9 @@ class Campaign:
         gc.freeze()
 
         def is_caught(plant, tests):
-            items = [session.items[test] for test in sorted(tests, key=seconds.__getitem__)]
-            limit = SPARE_SECONDS + 3 * sum(seconds[test] for test in tests)
-            child = FORK.Process(target=self._try, args=(plant, items, limit))
+            order = sorted(tests, key=seconds.__getitem__)
+            timed = [(session.items[test], SPARE_SECONDS + 3 * seconds[test]) for test in order]
+            child = FORK.Process(target=self._try, args=(plant, timed))
             child.start()
             child.join()
             return child.exitcode != 0
@@ -155,15 +155,15 @@ class Campaign:
             seconds.append(time.process_time() - started)
         return reached, seconds
 
-    def _try(self, plant, items, limit):
+    def _try(self, plant, timed):
         try:
             resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
             plant()
         except Exception as error:  # A fault that could not be planted was not caught.
             print(f"not planted: {error!r}", file=sys.stderr)
             os._exit(0)
-        signal.setitimer(signal.ITIMER_PROF, limit)
-        for item in items:
+        for item, limit in timed:
+            signal.setitimer(signal.ITIMER_PROF, limit)
             _run(item)
             if self.failures:
                 break
