@@ -26,7 +26,8 @@ def grain(z: Zonotope) -> Reals:
 
 def fits(size: Reals, grains: Reals, rounding: Rounding) -> Mask:
     """Whether the dtype holds every multiple of the grain up to `size`."""
-    return np.asarray((size * rounding.unit < grains) & (grains >= rounding.tiny))
+    in_range = (grains >= rounding.tiny) & (size < rounding.huge)
+    return np.asarray(in_range & (size * rounding.unit < grains))
 
 
 def settled(found: Zonotope, exact: Mask, value: Reals) -> Zonotope:

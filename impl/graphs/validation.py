@@ -17,6 +17,8 @@ def validated(graph: Graph) -> Graph:
     if initial is None or initial.ndim != 2 or initial.dtype.kind != "f" or not initial.size:
         raise InputError("its graph needs the floating-point array initial[starts, dimension]")
     for name, array in graph.weights.items():
+        if array.dtype not in (np.float16, np.float32, np.float64, np.int64):
+            raise InputError(f"its array {name} is of {array.dtype}, which no graph holds")
         if not np.isfinite(array).all():
             raise InputError(f"its array {name} holds NaN or an infinite value")
     if graph.letters > largest_integer(graph.dtype):

@@ -213,7 +213,7 @@ def _require_finite(model: object) -> None:
     for name, tensor in others:
         if tensor.isnan().any():
             raise InputError(f"the model's weight {name} holds NaN")
-        if isinstance(tensor, nn.Parameter) and tensor.isinf().any():
+        if isinstance(tensor, nn.Parameter) and tensor.detach().isinf().any():
             raise InputError(f"the model's weight {name} holds an infinite value")
 
 

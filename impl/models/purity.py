@@ -1,5 +1,6 @@
 """Whether a model's answers can depend on anything but its state and its letters."""
 
+import array
 import gc
 import itertools
 import json
@@ -10,24 +11,23 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from types import CodeType, FrameType, FunctionType, ModuleType
+from dataclasses import dataclass
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+
+from neuralese.impl.code import place_in
 
 LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "scipy", "transformers"} - {"__main__"}
 MAX_OBJECTS = 2**20
-SMALL = 256
 
 _VALUES = (int, float, complex, str, bytes, type(None), np.generic, torch.dtype, torch.device)
-_OUTSIDE = {
-    "time": "the clock",
-    "now": "the clock",
-    "perf_counter": "the clock",
-    "monotonic": "the clock",
-}
+_CLOCKS = ("time", "now", "perf_counter", "monotonic")
+_MODES = ("is_compiling", "is_dynamo_compiling", "is_exporting")
 
 
 @dataclass
@@ -36,7 +36,8 @@ class Watch:
     """Set once the block has ended, if the model did more than compute."""
     draws: bool = False
     """Whether a random generator moved. Another thread may have moved it."""
-    called: set[str] = field(default_factory=set)
+    memory: str | None = None
+    """The name of something that the model holds, and that changed."""
 
 
 @contextmanager
@@ -45,10 +46,16 @@ def watching(model: object) -> Iterator[Watch]:
     watch, before = Watch(), _Snapshot(model)
 
     def profile(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and (
-            function.__name__ == "urandom" or frame.f_globals.get("__name__") in before.modules
-        ):
-            watch.called.add(function.__name__.removesuffix("_ns"))
+        if event == "c_call":
+            watch.draws |= function.__name__ == "urandom"
+            if function.__name__.removesuffix("_ns") in _CLOCKS:
+                note("it reads the clock", frame)
+        elif event == "call" and frame.f_code.co_name in _MODES and frame.f_back:
+            note("it asks whether it is being exported", frame.f_back)
+
+    def note(impurity: str, caller: FrameType) -> None:
+        if caller.f_globals.get("__name__") in before.modules:
+            watch.impurity = impurity + place_in([(caller.f_code.co_filename, caller.f_lineno)])
 
     if calls := sys.getprofile() is None:
         sys.setprofile(profile)
@@ -58,17 +65,15 @@ def watching(model: object) -> Iterator[Watch]:
         if calls:
             sys.setprofile(None)
     after = _Snapshot(model)
-    watch.draws = before.generators != after.generators or "urandom" in watch.called
-    if watch.draws:
+    watch.draws |= before.generators != after.generators
+    pairs = itertools.zip_longest(before.marks, after.marks)
+    watch.memory = next(((old or new)[0] for old, new in pairs if old != new), None)
+    if watch.memory is not None:
+        watch.impurity = f"it keeps memory outside its state: `{watch.memory}` changes when it runs"
+    elif watch.draws:
         watch.impurity = "it draws random numbers"
-    elif outside := sorted(watch.called & _OUTSIDE.keys()):
-        watch.impurity = f"it reads {_OUTSIDE[outside[0]]}"
     elif len(before.marks) > MAX_OBJECTS:
         watch.impurity = f"it holds more than {MAX_OBJECTS:,} objects"
-    elif before.marks != after.marks:
-        pairs = itertools.zip_longest(before.marks, after.marks)
-        name = next((old or new)[0] for old, new in pairs if old != new)
-        watch.impurity = f"it keeps memory outside its state: `{name}` changes when it runs"
 
 
 class _Snapshot:
@@ -85,14 +90,20 @@ class _Snapshot:
             self.generators += map(_drawn, torch.cuda.default_generators)
         self.modules: set[object] = set()
         """Where the user's functions among these are defined."""
-        self._seen: dict[int, object] = {}
+        self._thorough = not getattr(model, "black_box", None)
+        self._seen: dict[int, int] = {}
+        self._kept: list[object] = []
+        """So that no id or address is used again."""
         pending: list[tuple[str, object]] = [("the model", model)]
         while pending and len(self.marks) <= MAX_OBJECTS:
             name, value = pending.pop()
             if isinstance(value, _VALUES):
                 self.marks.append((name, repr(value)))
-            elif id(value) not in self._seen:
-                self._seen[id(value)] = value  # kept, so that its id stays its own
+            elif id(value) in self._seen:
+                self.marks.append((name, self._seen[id(value)]))
+            else:
+                self._seen[id(value)] = len(self.marks)
+                self._kept.append(value)
                 self.marks.append((name, self._mark(value)))
                 pending.extend(_parts(name, value))
 
@@ -102,13 +113,14 @@ class _Snapshot:
         elif type(value) is random.Random:
             self.generators.append(value.getstate())
         elif isinstance(value, torch.Tensor):
-            # A write through `.data` leaves the version as it was.
-            small = repr(value.tolist()) if value.numel() <= SMALL else None
-            return id(value), 0 if value.is_inference() else value._version, value.shape, small
-        elif isinstance(value, np.ndarray | bytearray):
+            version = 0 if value.is_inference() else value._version
+            return id(value), version, value.shape, self._thorough and self._contents(value)
+        elif isinstance(value, np.ndarray | bytearray | array.array):
             return zlib.crc32(np.asarray(value).tobytes())
-        elif isinstance(value, FunctionType) and not _in_library(value.__globals__):
-            self.modules.add(value.__globals__.get("__name__"))
+        elif isinstance(value, FunctionType | BuiltinFunctionType | type):
+            if isinstance(value, FunctionType) and not _in_library(value.__globals__):
+                self.modules.add(value.__globals__.get("__name__"))
+            return id(value)
         elif isinstance(value, Iterator):
             with suppress(TypeError):
                 return (
@@ -117,6 +129,15 @@ class _Snapshot:
                     getattr(getattr(value, "gi_frame", None), "f_lasti", 0),
                 )
         return type(value)
+
+    def _contents(self, tensor: torch.Tensor) -> object:
+        """A write through `.data`, or in inference mode, leaves the version as it was."""
+        if tensor.layout != torch.strided or tensor.is_meta or tensor.is_quantized:
+            return None
+        self._kept.append(tensor := tensor.detach())
+        plain = tensor.cpu().resolve_conj().resolve_neg().flatten()
+        plain = plain if plain.stride() == (1,) else plain.new_empty(plain.shape).copy_(plain)
+        return tensor.data_ptr(), zlib.crc32(plain.view(torch.uint8).numpy().data)
 
 
 def _drawn(generator: Any) -> object:
@@ -157,17 +178,22 @@ def _parts(name: str, value: Any) -> list[tuple[str, object]]:
         ]
     if isinstance(value, np.random.Generator):
         return [(name, value.bit_generator)]
+    if isinstance(value, torch.nn.Module):
+        hooks = vars(value).get("_forward_pre_hooks", {}).values()
+        if derived := {hook.name for hook in hooks if type(hook) in (WeightNorm, SpectralNorm)}:
+            return [(name, type(value)), *(p for p in vars(value).items() if p[0] not in derived)]
     getattr(value, "__dict__", None)  # made now, so that the referents do not change later
     return [(name, part) for part in gc.get_referents(value)]
 
 
 def _globals(function: FunctionType) -> list[tuple[str, object]]:
-    """What a function names, in its own module and in the user's modules that it names."""
+    """What a function names, in its module and in the user's modules that it names or imports."""
     names, codes = dict[str, None](), [function.__code__]
     for code in codes:
         names |= dict.fromkeys(code.co_names)
         codes += [part for part in code.co_consts if isinstance(part, CodeType)]
-    found, spaces = [], [function.__globals__]
+    imported = {name: sys.modules[name] for name in names if name in sys.modules}
+    found, spaces = [], [function.__globals__, imported]
     for space in spaces:
         for name in filter(space.__contains__, names):
             found.append((name, value := space[name]))

@@ -1,5 +1,7 @@
 """What every audit assumes about a model, tried on a few short words before any result."""
 
+from contextlib import suppress
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ from neuralese.spec.errors import InputError
 
 ROWS = 7
 STEPS = 3
+LONG = 260
 DRAWS = 5
 """A generator must move in this many runs in a row, since another thread may be using it."""
 
@@ -28,8 +31,10 @@ def check_model(model: Guarded, machine: Machine) -> Machine:
     if not getattr(model.inner, "decides_empty_word", True):
         machine = without_empty_word(machine)
     rows = np.arange(ROWS) % len(machine.starts)
-    words = _trial_words(machine, machine.starts[rows])
+    words = _trial_words(machine, machine.starts[rows], STEPS)
     check_behaviour(model, rows, words)
+    if not getattr(model.inner, "black_box", None):
+        _check_memory(model, machine, rows, words)
     model.copies = _shares_memory(model, take(initial, rows), words)
     return machine
 
@@ -67,6 +72,32 @@ def check_behaviour(model: Guarded, starts: Indices, words: Indices) -> None:
             )
 
 
+def _check_memory(model: Guarded, machine: Machine, starts: Indices, words: Indices) -> None:
+    """One step alone shows a flag or a cycle that a longer run leaves as it was found.
+
+    Memory outside the state may be a mere log. It is refused if calls in between change an answer.
+    """
+    state = take(model.initial(), starts)
+    with watching(model.inner) as watch:
+        model.step(state, torch.tensor(words[:, 0]))
+    if watch.memory is None:
+        return
+    model.impurity = watch.impurity
+    words = _trial_words(machine, machine.starts[starts], LONG)
+    runs: list[list[Tensor]] = [[], []]
+    for repeats, trace in enumerate(runs, 1):
+        state = take(model.initial(), starts)
+        with suppress(InputError):  # it may take only short words
+            for letters in words.T:
+                state = [model.step(state, torch.tensor(letters)) for _ in range(repeats)][-1]
+                trace.append(model.readout(state).clone())
+    if not all(map(agree, *runs)):
+        raise InputError(
+            f"the model's `{watch.memory}` changes when it runs, and a word's logits change with "
+            "the calls that came before; keep all memory in the state"
+        )
+
+
 def agree(first: Tensor, second: Tensor) -> bool:
     """Equal up to the rounding that another batch size or kernel can cause."""
     if first.shape != second.shape:
@@ -76,11 +107,11 @@ def agree(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second.to(first), rtol=0, atol=tolerance, equal_nan=True)
 
 
-def _trial_words(machine: Machine, states: Indices) -> Indices:
+def _trial_words(machine: Machine, states: Indices, length: int) -> Indices:
     """Varied words that use the last letter and stay inside a partial machine where they can."""
     rng = np.random.default_rng(0)
-    words = np.empty((ROWS, STEPS), dtype=np.int64)
-    for position in range(STEPS):
+    words = np.empty((ROWS, length), dtype=np.int64)
+    for position in range(length):
         preference = rng.random((machine.letters, ROWS))
         preference[-1, 0] = preference[0, 1] = 1
         defined = machine.transitions[:, states] != UNDEFINED
@@ -100,8 +131,19 @@ def stepped_logits(model: Guarded, state: State, words: Indices) -> Tensor:
 
 def _shares_memory(model: Guarded, state: State, words: Indices) -> bool:
     """Whether the model writes into its arguments, or into what it returned earlier."""
+    expected = stepped_logits(model, state, words)[-1]
     model.copies = False
-    state = map_state(lambda part: part.clone(memory_format=torch.contiguous_format), state)
+    state, chained = (
+        map_state(lambda part: part.clone(memory_format=torch.contiguous_format), state)
+        for _ in range(2)
+    )
+    for letters in words.T:
+        chained = model.step(chained, torch.tensor(letters))
+    if not agree(expected, model.readout(chained)):
+        raise InputError(
+            "the model's logits change when its state is copied between steps: it writes in "
+            "place to tensors that share memory. Clone one of them in step()"
+        )
     seen: list[tuple[Tensor, Tensor]] = []
     for letters in words.T:
         actions = torch.tensor(letters)

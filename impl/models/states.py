@@ -1,7 +1,9 @@
-"""Working with states: arrays, or tuples, lists and dicts of arrays, batch first."""
+"""Working with states: arrays, or tuples, lists, dicts and dataclasses of arrays, batch first."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 
 import numpy as np
 
@@ -28,8 +30,17 @@ def map_state(function: Callable[..., Array], state: State, *others: State) -> S
     if isinstance(state, tuple | list):
         parts = [map_state(function, *part) for part in zip(state, *others, strict=True)]
         return type(state)(*parts) if hasattr(state, "_fields") else type(state)(parts)
+    if is_dataclass(state) and not isinstance(state, type):
+        names = [field.name for field in fields(state)]
+        if getattr(state, "__dict__", {}).keys() <= set(names):
+            mapped = copy.copy(state)
+            for name in names:
+                each = (getattr(one, name) for one in (state, *others))
+                object.__setattr__(mapped, name, map_state(function, *each))
+            return mapped
     raise InputError(
-        f"a state is a tensor, or tuples, lists and dicts of tensors; found {type(state).__name__}"
+        "a state is a tensor, or tuples, lists, dicts and dataclasses of tensors; "
+        f"found {type(state).__name__}"
     )
 
 

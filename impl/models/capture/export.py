@@ -75,19 +75,18 @@ def _capture(model: Guarded, letters: int) -> Captured:
         raise Uncaptured(f"its letters or integers are too large for {dtype}")
     first = take(initial, np.zeros(1, dtype=np.int64))
     example = [*leaves(first), torch.zeros(1, dtype=torch.int64, device=leaves(first)[0].device)]
-    program = _exported(model, first, example)
+    with _between_real_steps(model, first, example[-1]):
+        program = _exported(model, first, example)
     circuit = Circuit(flat(initial, dtype))
     lowering, tensors, constants = Lowering(circuit), {}, list[Traced]()
-    by_address = {
-        (t.data_ptr(), t.shape, t.stride(), t.dtype): (name, t) for t, name in names.items()
-    }
-    for spec in program.graph_signature.input_specs[: -len(example)]:
+    by_address = {_address(tensor): (name, tensor) for tensor, name in names.items()}
+    specs = program.graph_signature.input_specs[: -len(example)]
+    for spec, node in zip(specs, program.graph.nodes, strict=False):
         tensor = {**program.constants, **program.state_dict}[spec.target]
-        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
-        name, tensor = by_address.get(key, (f"#{len(constants)}", tensor))
+        name, tensor = by_address.get(_address(tensor), (f"#{len(constants)}", tensor))
         name = "#initial" if name == "initial" else name
         tensors[name] = tensor
-        constants.append(lowering.constant(tensor, name))
+        constants.append(lowering.constant(tensor, name, node))
     with torch.no_grad():
         *after, logits = lowering.run(
             program.graph_module, [*constants, *_inputs(circuit, example)]
@@ -107,6 +106,14 @@ def flat(state: State, dtype: np.dtype[Any]) -> Floats:
     """A state as the graph holds it: every tensor in turn, complex ones as pairs."""
     parts = [torch.view_as_real(p.resolve_conj()) if p.is_complex() else p for p in leaves(state)]
     return np.hstack([p.detach().cpu().reshape(len(p), -1).numpy().astype(dtype) for p in parts])
+
+
+def _address(tensor: Tensor) -> object:
+    """Equal only for tensors that are sure to be equal."""
+    if tensor.layout != torch.strided:
+        return id(tensor)
+    flags = tensor.dtype, tensor.is_conj(), tensor.is_neg()
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), flags
 
 
 def _whole(tensor: Tensor) -> bool:
@@ -166,6 +173,19 @@ class _Placing(TorchFunctionMode):
 
 def _lines(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int]]:
     return [(frame.f_code.co_filename, line) for frame, line in frames]
+
+
+@contextmanager
+def _between_real_steps(model: Guarded, state: State, letter: Tensor) -> Iterator[None]:
+    """So that no tensor without values stays in a cache, or where weight norm keeps its weight."""
+    try:
+        model.readout(model.step(state, letter))
+    except InputError as error:
+        raise Uncaptured(f"on a single row, {error}") from error
+    try:
+        yield
+    finally:
+        model.readout(model.step(state, letter))
 
 
 def _exported(model: Guarded, like: State, example: list[Tensor]) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from neuralese.impl.graphs.model import CellDynamics
+from neuralese.impl.models.capture.formulas import where
 from neuralese.impl.models.capture.terms import Operand, Term, Uncaptured
 
 
@@ -51,6 +52,8 @@ def _einsum(equation: str, tensors: Sequence[Term], path: Any = None) -> Term:
         for name, count in zip((*names, wanted), (*rest, max(rest)), strict=True)
     )
     sizes = dict(zip(left + right, tensors[0].shape + tensors[1].shape, strict=True))
+    if [sizes[axis] for axis in left] != list(tensors[0].shape):
+        raise Uncaptured("it is not known with an axis that is broadcast")
     shared, summed = (
         [a for a in left if a in right and (a in wanted) == kept] for kept in (True, False)
     )
@@ -66,6 +69,12 @@ def _einsum(equation: str, tensors: Sequence[Term], path: Any = None) -> Term:
     axes = shared + rows + columns
     value = value.view(*(sizes[axis] for axis in axes))
     return value.like(value.wires.permute([axes.index(axis) for axis in wanted]))
+
+
+def _cumsum(x: Term, dim: int) -> Term:
+    ones = x.circuit.tensor(torch.ones(x.shape[dim], x.shape[dim], dtype=torch.int64).tril())
+    sums = _linear(x.like(x.wires.movedim(dim, -1)), ones)
+    return sums.like(sums.wires.movedim(-1, dim))
 
 
 def _convolution(
@@ -132,6 +141,24 @@ def _scatter(x: Term, dim: int, index: Term, **source: Operand) -> Term:
     return marks.like(marks.wires.movedim(-1, dim)).apply("where", value, x, whole=x.whole)
 
 
+def _index_put(
+    x: Term, indices: Sequence[Term | None], values: Term, accumulate: bool, mask: bool = False
+) -> Term:
+    """`x[mask] = number`, or `x[i, j] = values` with one position on each leading axis."""
+    chosen = [index for index in indices if index is not None]
+    sizes = [values.shape.numel()] if mask else [index.shape.numel() for index in chosen]
+    if accumulate or len(chosen) != len(indices) or set(sizes) != {1}:
+        raise Uncaptured("it is known only for one position, or for a mask and one number")
+    marks = chosen[0]
+    if not mask:
+        lead = x.shape[: len(chosen)]
+        places = x.counting(math.prod(lead)).view(*lead)
+        marks = places.apply("equal", _index(places, chosen).view(), whole=True)
+    rest = x.shape[len(marks.shape) :]
+    values = values.view(*values.shape[max(0, len(values.shape) - len(rest)) :])
+    return where(marks.view(*marks.shape, *[1] * len(rest)), values, x)
+
+
 def _cell(kind: CellDynamics, x: Term, hx: Any, **weights: Term | None) -> Any:
     state = hx if kind == "lstm" else [hx]
     if x.shape.numel() != x.shape[-1]:
@@ -185,6 +212,10 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "matmul": _matmul,
     **dict.fromkeys(("mm", "bmm"), lambda x, mat2: _matmul(x, mat2)),
     **dict.fromkeys(("addmm", "baddbmm"), _add_product),
+    "mv": lambda x, vec: _matmul(x, vec),
+    "dot": lambda x, tensor: _matmul(x, tensor),
+    "outer": lambda x, vec2: x.view(-1, 1) * vec2,
+    "cumsum": _cumsum,
     "einsum": _einsum,
     "conv1d": _convolution,
     "embedding": lambda weight, indices, padding_idx, scale_grad_by_freq, sparse: weight.rows(
@@ -197,6 +228,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "gather": _gather,
     "one_hot": _one_hot,
     "scatter": _scatter,
+    "index_put": _index_put,
     **{name: partial(_layers, kind) for name, kind in _KINDS.items()},
     **{f"{name}_cell": partial(_cell, kind) for name, kind in _KINDS.items()},
 }

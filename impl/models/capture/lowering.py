@@ -4,15 +4,20 @@ Each node is also run on an example, which gives its shape, strides, dtype and a
 example's values are used only for a discrete choice that depends on the weights alone.
 """
 
+import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
 
-from neuralese.impl.models.capture.formulas import FORMULAS, nonzero, truncated
+from neuralese.impl.models.capture import activations, formulas, layers
+from neuralese.impl.models.capture.formulas import nonzero, truncated
 from neuralese.impl.models.capture.terms import Circuit, Term, Uncaptured
+
+FORMULAS = formulas.FORMULAS | activations.FORMULAS | layers.FORMULAS
 
 _MOVES = {
     *("alias", "cat", "chunk", "clone", "concat", "concatenate", "contiguous", "detach", "diag"),
@@ -23,6 +28,7 @@ _MOVES = {
     *("unflatten", "unfold", "unsafe_chunk", "unsqueeze", "view", "view_as", "view_as_complex"),
     *("view_as_real", "broadcast_to", "broadcast_tensors", "resolve_conj", "pad", "copy", "fill"),
     *("zero", "index", "index_select", "index_put", "gather", "embedding", "repeat_interleave"),
+    *("_unsafe_view", "atleast_2d", "block_diag", "constant_pad_nd", "ravel", "unsafe_split"),
 }  # fmt: skip
 _POSITIONS = ("index", "indices", "repeats")
 """The arguments of a move that say where elements go."""
@@ -32,12 +38,16 @@ _FACTORIES = {
     *("zeros", "ones", "full", "eye", "arange", "scalar_tensor", "zeros_like", "ones_like"),
     *("full_like", "new_zeros", "new_ones", "new_full"),
 }  # fmt: skip
+_UNWRITTEN = ("empty", "empty_like", "new_empty")
 _LOGICAL = {
     **{f"__{name}__": f"logical_{name}" for name in ("and", "or", "xor")},
     **{f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor", "not")},
 }
 _WIDE_ENOUGH = (torch.int32, torch.int64)
-_TESTS = ("lt", "gt", "le", "ge", "eq", "ne", "where", "index", "gather", "index_select")
+_TESTS = (
+    *("lt", "gt", "le", "ge", "eq", "ne", "any", "all", "where", "index", "gather"),
+    "index_select",
+)  # fmt: skip
 _HARMLESS = (
     "dtype",
     "layout",
@@ -59,10 +69,11 @@ class Lowering:
         self.circuit, self.dtype = circuit, getattr(torch, circuit.dtype.name)
         self._held: set[int] = set()
 
-    def constant(self, tensor: Tensor, name: str) -> Traced:
-        self._require_dtype(tensor)
-        self._held.add(tensor.untyped_storage().data_ptr())
-        return Traced(self.circuit.tensor(tensor, name), tensor.detach())
+    def constant(self, tensor: Tensor, name: str, node: fx.Node) -> Traced:
+        with _locating(next(iter(node.users), node)):
+            self._require_dtype(tensor)
+            self._held.add(_storage(tensor))
+            return Traced(self.circuit.tensor(tensor, name), tensor.detach())
 
     def run(self, module: fx.GraphModule, inputs: Sequence[Any]) -> Any:
         given, values = iter(inputs), dict[fx.Node, Any]()
@@ -79,15 +90,13 @@ class Lowering:
         raise AssertionError("an exported program ends in its output")
 
     def _located(self, node: fx.Node, args: Any, kwargs: Any) -> Any:
-        name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+        name = _name(node)
         if name == "wrap_with_set_grad_enabled":
             return self.run(args[1], args[2:])
-        try:
+        if name == "wrap_with_autocast" and args[2] is False:
+            return self.run(args[4], args[5:])
+        with _locating(node):
             return self._call(name, node.target, args, kwargs)
-        except (Uncaptured, TypeError, ValueError, RuntimeError, IndexError) as error:
-            why = error if isinstance(error, Uncaptured) else "this use of it is not known"
-            place = node.meta.get("custom", {}).get("place", "")
-            raise Uncaptured(f"{name}: {why}{place}") from error
 
     def _call(self, name: str, target: Any, args: Any, kwargs: Any) -> Any:
         if target is operator.getitem:
@@ -100,15 +109,19 @@ class Lowering:
             raise Uncaptured("the graph has no such operation")
         in_place = name.endswith("_") and not name.startswith("_")
         writes = target._schema.is_mutable and name != "detach_"
-        if writes and (not in_place or args[0].example.untyped_storage().data_ptr() in self._held):
-            raise Uncaptured("it writes to a tensor of the model")
+        if writes and (not in_place or _storage(args[0].example) in self._held):
+            raise Uncaptured("it writes to a tensor of the model, or to one with a conjugate view")
         named = _named(target, args, kwargs)
         base = name.removesuffix("_") if in_place else name
-        if base not in {*_MOVES, *_CASTS, *_FACTORIES, *_LOGICAL, *FORMULAS}:
+        if base not in {*_MOVES, *_CASTS, *_FACTORIES, *_UNWRITTEN, *_LOGICAL, *FORMULAS}:
             raise Uncaptured("the graph has no such operation")
         example = target(*_each(args, lambda t: t.example), **_each(kwargs, lambda t: t.example))
         for tensor in example if isinstance(example, tuple | list) else [example]:
             self._require_dtype(tensor)
+        if base in _UNWRITTEN:
+            wires = torch.full(example.shape, math.nan, dtype=torch.float64, device="cpu")
+            wires = torch.complex(wires, wires) if example.is_complex() else wires
+            return self._laid(Term(self.circuit, wires), example.zero_())
         if base in _CASTS:
             kept = example is args[0].example
             return args[0] if kept else self._laid(self._cast(args[0], example), example)
@@ -119,7 +132,11 @@ class Lowering:
             args[0].term.wires.copy_(terms.wires)
             return args[0]
         if isinstance(example, Tensor):
-            return args[0] if base == "dropout" else self._laid(terms, example)
+            if args and isinstance(args[0], Traced) and example is args[0].example:
+                return args[0]
+            if _is_view(example, named):  # a conjugate, whose wires cannot follow a later write
+                self._held.add(_storage(example))
+            return self._laid(terms, example)
         return [self._laid(term, part) for term, part in zip(terms, example, strict=True)]
 
     def _moved(self, name: str, target: Any, named: dict[str, Any], example: Any) -> Any:
@@ -127,7 +144,10 @@ class Lowering:
         positions = [part for key in _POSITIONS for part in _found(named.get(key))]
         known = {id(part): part.term.known() for part in positions}
         if any(value is None for value in known.values()):
-            if name not in FORMULAS or any(p.example.dtype not in _WIDE_ENOUGH for p in positions):
+            kinds = {part.example.dtype for part in positions}
+            if name == "index_put" and kinds == {torch.bool} and len(positions) == 1:
+                named["mask"] = True
+            elif name not in FORMULAS or not kinds <= set(_WIDE_ENOUGH):
                 raise Uncaptured("where it moves elements depends on the state or the letter")
             return None
         if named.get("accumulate") or "dtype" in named or next(iter(named)) in _POSITIONS:
@@ -137,8 +157,8 @@ class Lowering:
         for key, value in named.items():
             if key in _POSITIONS:
                 arguments[key] = _each(value, lambda t: known[id(t)].to(t.example.dtype))  # type: ignore[union-attr]
-            elif key == "value" and isinstance(value, int | float):
-                number = value if like.is_floating_point() else like.new_tensor(value).item()
+            elif key == "value" and isinstance(value, int | float | complex):
+                number = like.new_tensor(value).item() if _is_whole(like) else value
                 arguments[key] = self.circuit.number(number).wires.item()
             elif key in ("src", "value", "values"):
                 arguments[key] = _each(value, lambda t: self._cast(t, like).wires)
@@ -147,6 +167,8 @@ class Lowering:
         first, *_ = arguments
         wires = target(arguments.pop(first), **arguments)
         if isinstance(example, Tensor):
+            if not _is_view(example, named):  # other strides may have spared the wires a copy
+                return self._laid(Term(self.circuit, wires), example)
             return self._traced(wires, example)
         return [self._traced(*pair) for pair in zip(wires, example, strict=True)]
 
@@ -158,8 +180,9 @@ class Lowering:
                 raise Uncaptured("it is known only for whole numbers")
             if name in _FACTORIES or fixed:
                 return self.circuit.tensor(example)
-            if name in _LOGICAL and example.dtype == torch.bool:
-                name = _LOGICAL[name]
+            if example.dtype == torch.bool:
+                name = {**_LOGICAL, "mul": "logical_and", "add": "logical_or"}.get(name, name)
+                named = {k: v for k, v in named.items() if (k, v) != ("alpha", 1)}
             narrow = _is_whole(example) and example.dtype not in _WIDE_ENOUGH
             if name in _LOGICAL or (narrow and not (name in _TESTS or name.startswith("logical"))):
                 raise Uncaptured(f"it is not known in {example.dtype}")
@@ -198,6 +221,35 @@ class Lowering:
     def _require_dtype(self, tensor: Tensor) -> None:
         if not _is_whole(tensor) and tensor.dtype.to_real() != self.dtype:
             raise Uncaptured(f"it computes in both {self.dtype} and {tensor.dtype}")
+
+
+@contextmanager
+def _locating(node: fx.Node) -> Iterator[None]:
+    """A formula that fails in any way has met a use that it was not written for."""
+    try:
+        yield
+    except Exception as error:
+        why = error if isinstance(error, Uncaptured) else "this use of it is not known"
+        raise Uncaptured(f"{_name(node)}: {why}{_place(node)}") from error
+
+
+def _place(node: fx.Node) -> str:
+    """The user's line. A node that export added itself has that of its first use."""
+    while not (place := node.meta.get("custom", {}).get("place", "")) and node.users:
+        node = next(iter(node.users))
+    return str(place)
+
+
+def _name(node: fx.Node) -> str:
+    return getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+
+
+def _storage(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def _is_view(example: Tensor, named: dict[str, Any]) -> bool:
+    return _storage(example) in {_storage(part.example) for part in _found(named)}
 
 
 def _is_whole(tensor: Tensor) -> bool:

@@ -1,8 +1,8 @@
 """Tensors whose elements are wires: each names one coordinate of one node of the graph.
 
 An operation that only moves elements is run by torch itself on the wires, so views, slices and
-writes in place mean exactly what they mean in the user's code. Wire 0 is the number zero, and a
-complex element has one wire for each part.
+writes in place mean exactly what they mean in the user's code. Wire 0 is the number zero, NaN is
+an element that nothing has written, and a complex element has one wire for each part.
 """
 
 import math
@@ -55,6 +55,8 @@ class Circuit(Writer):
 
     def sources(self, wires: Tensor) -> tuple[list[int], np.ndarray[Any, Any]]:
         """The nodes that some wires come from, and their positions in those laid end to end."""
+        if wires.isnan().any():
+            raise Uncaptured("it reads elements of an empty tensor that were never written")
         numbers = wires.numpy().astype(np.int64).ravel()
         numbers[numbers == 0] = self._firsts[self._zero]
         firsts = np.maximum(self._firsts, 1)
@@ -74,7 +76,7 @@ class Circuit(Writer):
 
     def tensor(self, values: Tensor, name: str | None = None) -> "Term":
         """A constant. The name of a complex one holds its real and imaginary parts in turn."""
-        values = values.detach().cpu().resolve_conj()
+        values = values.detach().cpu().resolve_conj().resolve_neg()
         real = torch.view_as_real(values) if values.is_complex() else values
         whole, array = not real.is_floating_point(), real.numpy()
         limit = largest_integer(self.dtype) if whole else math.inf

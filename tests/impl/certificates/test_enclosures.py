@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from neuralese.impl.certificates import functions
 from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.cones import Chain
+from neuralese.impl.certificates.enclosures import ENCLOSE
 from neuralese.impl.certificates.operators import Operators
 from neuralese.impl.certificates.products import products, spectral
 from neuralese.impl.certificates.regions import Frontier, Words
@@ -20,6 +21,7 @@ from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.model import GATES
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.provers.cones import prove_cones
+from neuralese.spec.graph import Node
 from tests.planted import D4, build, conjugated, constant_task
 from tests.reference import torch_model
 
@@ -40,6 +42,14 @@ def test_torch_and_numpy_keep_the_assumption_on_activations(dtype):
     assert np.abs(torch.tensor(points).tanh().numpy() - np.tanh(exact)).max() < allowed
     assert np.abs(np.tanh(points) - np.tanh(exact)).max() < allowed
     assert np.abs(torch.tensor(points).sigmoid().numpy() - 1 / (1 + np.exp(-exact))).max() < allowed
+
+
+@pytest.mark.parametrize(("size", "bounded"), [(2.0**100, True), (2.0**127, False)])
+def test_a_sum_that_may_overflow_on_the_way_is_not_exact(size, bounded):
+    terms, rounding = Zonotope.point(size * np.array([[1, 1, -1, -1]])), Rounding(np.dtype("f4"))
+    node = Node(operation="sum", size=1, shape=(1, 4))
+    with np.errstate(all="ignore"):
+        assert (ENCLOSE["sum"](rounding, node, terms).size < 1).all() == bounded
 
 
 def random_model(dynamics, rng, dtype, layers=1):

@@ -48,6 +48,8 @@ def test_a_stock_graph_is_recognised_as_its_array_file():
         (stored("lookup", shape=[4, 1]), "malformed"),
         (stored() | {"inputs": np.full((2, 2), np.nan, "float32")}, "NaN"),
         (stored() | {"inputs": np.eye(2)}, "malformed"),
+        (stored() | {"inputs": np.array(["1"])}, "no graph holds"),
+        (stored() | {"initial": GRU.initial.astype(">f4")}, "no graph holds"),
         (stored() | {PROGRAMS: np.frombuffer(b"[" * 10**5, np.uint8)}, "cannot be read"),
     ],
 )

@@ -55,6 +55,35 @@ def without_gradients(m, h, a):
     return h - m.table.index_select(0, a)
 
 
+def written_into_empty(m, h, a):
+    out = torch.empty_like(h)
+    out[:, :2], out[:, 2:] = h[:, 2:], h[:, :2].cumsum(1)
+    return out
+
+
+def written_by_index(m, h, a):
+    out = h.clone()
+    out[h > 0.5] = 0.125
+    out[torch.arange(len(h)), a] = h[:, 3]
+    return out
+
+
+def conjugated(m, h, a):
+    z, filled = torch.complex(h[:, :2], h[:, 2:]), torch.complex(h[:, :2], h[:, :2]).fill_(0.5j)
+    turn = torch.exp(-m.table[0, :2].exp() + 1j * m.table[1, :2])
+    return torch.view_as_real(z.conj() * turn + z * turn.conj() + filled).flatten(1)
+
+
+def copied_weight(m, h, a):
+    own = m.turned.contiguous().mul_(0.5)
+    return h @ own + h @ m.turned
+
+
+def without_autocast(m, h, a):
+    with torch.autocast("cpu", enabled=False):
+        return m.linear(h)
+
+
 PIECES = {
     "linear": lambda m, h, a: m.linear(h),
     "right product": lambda m, h, a: h @ m.matrix.T + F.one_hot(a, 2).to(h.dtype) @ m.table,
@@ -95,6 +124,34 @@ PIECES = {
     "delta rule": delta_rule,
     "no_grad": without_gradients,
     "dropout": lambda m, h, a: m.dropout(h),
+    "lerp": lambda m, h, a: h.lerp(m.table[0], m.table[a].sigmoid()).addcdiv(h, 1 + h * h, value=2),
+    "more activations": lambda m, h, a: (
+        F.elu(h, 0.7) + F.mish(h) + F.hardsigmoid(4 * h) - F.relu6(h) + F.glu(h).repeat(1, 2)
+    ),
+    "logarithms": lambda m, h, a: (
+        h.expm1() / 8 + h.exp().log1p() + h.logaddexp(m.table[a]) - h.logsumexp(1, keepdim=True)
+    ),
+    "powers": lambda m, h, a: 0.5**h + (h * h + 1) ** 0.3 + (h * h + 1) ** -2,
+    "smallest": lambda m, h, a: (
+        torch.min(h, m.table[a]) + h.min(1).values[:, None] + h.amin(1, True) - h.argmin(1, True)
+    ),
+    "norms": lambda m, h, a: (
+        F.group_norm(h + m.table[a], 1, m.table[0], m.table[1])
+        + m.weight_normed(h) / 4
+        + torch.norm(h, dim=1, keepdim=True)
+        - torch.linalg.norm(h, 1, dim=-1)[:, None]
+    ),
+    "vectors": lambda m, h, a: (
+        torch.outer(h.mv(m.table[0]), m.table[1]) / 4 + m.table[0].dot(m.table[1])
+    ),
+    "masks": lambda m, h, a: (
+        (h > 1).any(1, True) * h.ceil() - ((h > 0) * (h < 1) + (h < -1)).all(1, True) * h.trunc()
+    ),
+    "into empty": written_into_empty,
+    "by index": written_by_index,
+    "conjugated": conjugated,
+    "copied weight": copied_weight,
+    "without autocast": without_autocast,
 }
 
 CALLS = 0
@@ -137,9 +194,22 @@ def hidden_branch(m, h, a):
         return h
 
 
+def written_under_a_conjugate(m, h, a):
+    z = torch.complex(h, h)
+    view = z.conj()
+    z.mul_(1 + 2**-20)
+    return view.real
+
+
 OPAQUE = {
+    "conjugate view": (written_under_a_conjugate, "conjugate view"),
+    "unwritten": (lambda m, h, a: h + (h.new_empty(WIDTH) * 0 > 1), "never written"),
+    "wider constant": (
+        lambda m, h, a: (h * torch.from_numpy(np.ones(WIDTH))).to(h.dtype),
+        r"float64 \(programs.py, line \d+\)",
+    ),
     "data counter": (lambda m, h, a: h * (m.ticks.data.add_(1) < 10**9), "`ticks` changes"),
-    "clock": (lambda m, h, a: h * (time.time() > 0), "reads the clock"),
+    "clock": (lambda m, h, a: h * (time.time() > 0), r"reads the clock \(programs.py, line \d+\)"),
     "hidden branch": (hidden_branch, "reaches Python"),
     "global counter": (global_counter, "`CALLS` changes"),
     "attribute counter": (attribute_counter, "`calls` changes"),
@@ -190,7 +260,9 @@ class Program(nn.Module):
         if hooked:
             self.head[0].register_forward_hook(lambda module, inputs, output: -output)
             self.linear.register_forward_pre_hook(lambda module, inputs: inputs[0].flip(1))
+        self.weight_normed = nn.utils.parametrizations.weight_norm(nn.Linear(WIDTH, WIDTH))
         self.to(dtype)
+        self.turned = self.matrix.detach().clone().T
 
     def initial(self):
         return {"h": self.start, "last": torch.zeros(1, dtype=torch.long)}
