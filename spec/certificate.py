@@ -81,7 +81,31 @@ class Discs(Schema):
     parts: int = Field(ge=0, le=2**24, description="Parts into which sets may be cut to decide.")
 
 
-Proof = Closure | Layers | Regions | Cones | Discs
+class Ellipsoids(Schema):
+    """Ellipsoids, each cut by a box, that every single letter maps into one another.
+
+    The tables are rows of little-endian float32, in base64. A set holds each x within `low` and
+    `high` that is `centre + rails @ (x − centre)[slow] + axes @ e` for some ‖e‖ ≤ 1. Edges are
+    every letter that the task allows from each start, and then from each set.
+    """
+
+    method: Literal["ellipsoids"] = "ellipsoids"
+    states: tuple[Annotated[int, Field(ge=0, lt=2**62)], ...]
+    """The task state that each set stands for."""
+    centres: str
+    axes: str
+    """The lower triangle of each matrix, row by row."""
+    slow: tuple[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], ...]
+    rails: str
+    lows: str
+    highs: str
+    targets: tuple[Annotated[int, Field(ge=0, lt=2**62)], ...]
+    """The set that holds each edge's image."""
+    shares: str
+    """For each edge, the room given to the image's axes, each error, each rail and the offset."""
+
+
+Proof = Closure | Layers | Regions | Cones | Discs | Ellipsoids
 
 
 class Certificate(Sealed):

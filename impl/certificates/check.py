@@ -11,6 +11,7 @@ from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.closure import check_closure, check_layers
 from neuralese.impl.certificates.cones import check_cones
 from neuralese.impl.certificates.discs import check_discs
+from neuralese.impl.certificates.ellipsoids import check_ellipsoids
 from neuralese.impl.certificates.programs import Bounds
 from neuralese.impl.certificates.regions import check_regions
 from neuralese.impl.certificates.rounding import Rejected, require
@@ -19,7 +20,16 @@ from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import ArrayModel, OperatorArrays
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
-from neuralese.spec.certificate import FORMAT, Certificate, Closure, Cones, Discs, Layers, Regions
+from neuralese.spec.certificate import (
+    FORMAT,
+    Certificate,
+    Closure,
+    Cones,
+    Discs,
+    Ellipsoids,
+    Layers,
+    Regions,
+)
 from neuralese.spec.errors import EvidenceError, InputError, TooLargeError, first_problem
 
 MAX_BYTES = 2**26
@@ -73,6 +83,8 @@ def _check(certificate: Certificate, model: Graph, machine: Machine) -> None:
             if not isinstance(model.arrays, OperatorArrays):
                 raise Rejected(f"a proof by cones does not fit {model.dynamics} dynamics")
             check_cones(proof, certificate.proved_depth, model.arrays, machine)
+        case Ellipsoids():
+            check_ellipsoids(proof, model, machine)
         case _:
             assert_never(proof)
 

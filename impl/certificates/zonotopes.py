@@ -1,6 +1,6 @@
 """Enclosures of sets of vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,9 @@ import numpy as np
 from neuralese.impl.certificates.rounding import OWN, TANH_ERROR, Mask, Reals, tanh, up
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
+
+Curve = Callable[[Reals], Reals]
+"""A way to compute tanh within `TANH_ERROR`."""
 
 
 @dataclass(frozen=True)
@@ -138,9 +141,8 @@ class Zonotope:
         low, high = self.bounds()
         if not self.order:
             return Zonotope.box(tanh(low) - 2 * TANH_ERROR, tanh(high) + 2 * TANH_ERROR)
-        slope = np.clip((tanh(high) - tanh(low)) / _width(low, high), 0, 1)
-        above, below = _excess(low, high, slope), _excess(-high, -low, slope)
-        return self.scale(slope, (above - below) / 2).widen((above + below) / 2)
+        slope, shift, error = chord(low, high)
+        return self.scale(slope, shift).widen(error)
 
     def sigmoid(self) -> "Zonotope":
         halved = self.scale(0.5)
@@ -195,8 +197,16 @@ def _width(low: Reals, high: Reals) -> Reals:
     return np.where(high > low, high - low, 1)
 
 
-def _excess(low: Reals, high: Reals, slope: Reals) -> Reals:
-    """An upper bound on g(x) = tanh(x) − slope·x over [low, high].
+def chord(low: Reals, high: Reals, tanh: Curve = tanh) -> tuple[Reals, Reals, Reals]:
+    """On [low, high], tanh(x) is `slope`·x + `shift` ± `error`."""
+    least, most = tanh(low), tanh(high)
+    slope = np.clip((most - least) / _width(low, high), 0, 1)
+    above, below = _excess(low, high, slope, least, tanh), _excess(-high, -low, slope, -most, tanh)
+    return slope, (above - below) / 2, (above + below) / 2
+
+
+def _excess(low: Reals, high: Reals, slope: Reals, first: Reals, tanh: Curve) -> Reals:
+    """An upper bound on g(x) = tanh(x) − slope·x over [low, high], given `first` = tanh(low).
 
     Left of zero g is convex, and so greatest at an end. Right of zero it is concave, and so lies
     under its tangent at any point: `touch` only has to be a good guess.
@@ -207,4 +217,4 @@ def _excess(low: Reals, high: Reals, slope: Reals) -> Reals:
     tilt = 1 - value**2 - slope
     tangent = value - slope * touch + np.maximum(tilt * (high - touch), tilt * (turn - touch))
     errors = (4 * TANH_ERROR + OWN) * (1 + np.abs(low) + np.abs(high))
-    return np.asarray(np.maximum(tanh(low) - slope * low, tangent) + errors)
+    return np.asarray(np.maximum(first - slope * low, tangent) + errors)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
-from neuralese.impl.provers import regions
-from neuralese.impl.provers.catalogue import ENDLESS, FINITE, QUICK, Prover
+from neuralese.impl.provers.catalogue import ENDLESS, FINITE, QUICK, Prover, is_curved
 from neuralese.impl.provers.enumeration import enumerate_words
+from neuralese.impl.provers.finite import closed_states
 from neuralese.impl.provers.unrolling import prove_unrolled
 from neuralese.impl.runtime.budget import BACKSTOP, Budget
 from neuralese.spec.certificate import Certificate
@@ -22,6 +23,7 @@ from neuralese.spec.errors import InputError
 FIRST_ATTACK = 0.4
 """Work that refutes most wrong models, before any slow search for a proof."""
 
+FINITE_STATES = 0.5
 HARVEST_WORK = 2.0
 WITNESS_WORK = 0.03
 
@@ -40,13 +42,13 @@ def bracket(
     Only words of up to `depth` letters are asked about. With `certificate_wanted`, a finite depth
     that enumeration reaches is also given a certificate if possible.
     """
-    found = Bracket(subject, budget, depth, seed)
+    found = Bracket(subject, budget, depth, seed, certificate_wanted=certificate_wanted)
     extra = HARVEST_WORK + WITNESS_WORK * witnesses if witnesses > 1 else 0
     searching = Budget(budget.left, budget.seconds * (0.5 if extra else 1), budget.meter)
     with np.errstate(all="ignore"), progress("certify", 100, "%") as advance:
         total, outer = budget.left + extra, budget.meter.watch
         budget.meter.watch = outer or (lambda work: advance(100 * work / total))
-        found.close(searching, certificate_wanted=certificate_wanted)
+        found.close(searching)
         found.witnesses = harvest(found.target, witnesses, budget.further(extra))
         budget.meter.watch = outer
     found.settle()
@@ -58,7 +60,7 @@ def prove(subject: Subject, work: float, *, depth: int) -> Certificate | None:
     if subject.graph is None:
         return None
     budget = Budget(work, BACKSTOP)
-    found = Bracket(subject, budget, depth, 0)
+    found = Bracket(subject, budget, depth, 0, certificate_wanted=True)
     with np.errstate(all="ignore"):
         found.prove(budget, enumerating=False)
     found.settle()
@@ -66,7 +68,16 @@ def prove(subject: Subject, work: float, *, depth: int) -> Certificate | None:
 
 
 class Bracket:
-    def __init__(self, subject: Subject, budget: Budget, depth: int | None, seed: int) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        budget: Budget,
+        depth: int | None,
+        seed: int,
+        *,
+        certificate_wanted: bool,
+    ) -> None:
+        self.certificate_wanted = certificate_wanted
         self.subject, self.goal = subject, depth or math.inf
         self.graph = subject.graph
         """None for a black box."""
@@ -74,6 +85,8 @@ class Bracket:
         self.campaign = Campaign(self.target)
         self.certificate: Certificate | None = None
         self.enumerated = 0
+        self.finite_states: int | None = None
+        """How many states the model can reach, if they were all visited and are all right."""
         self.witnesses: list[Break] = []
         self.notes: list[str] = []
 
@@ -94,7 +107,14 @@ class Bracket:
 
     @property
     def proved(self) -> float:
-        return max(self.certified, self.enumerated)
+        return math.inf if self.finite_states else max(self.certified, self.enumerated)
+
+    @property
+    def method(self) -> str | None:
+        """What showed `proved`."""
+        if self.proved > self.certified:
+            return "finite states" if self.finite_states else "enumeration"
+        return self.certificate.proof.method if self.certificate else None
 
     @property
     def limit(self) -> float:
@@ -105,13 +125,13 @@ class Bracket:
     def closed(self) -> bool:
         return self.proved >= self.limit
 
-    def close(self, budget: Budget, *, certificate_wanted: bool) -> None:
+    def close(self, budget: Budget) -> None:
         """Cheap and decisive searches go first. Each may use a share of what is left."""
         self.prove(budget, enumerating=self.goal < math.inf)
         deep = self.certified > 0
         self.campaign.run(budget.share(0.8 if deep else 0.5), self.proved)
-        wanted = certificate_wanted and self.certified < self.limit
-        graph = self.graph if wanted and self.graph and regions.applies(self.graph) else None
+        wanted = self.certificate_wanted and self.certified < self.limit
+        graph = self.graph if wanted and self.graph and is_curved(self.graph) else None
         self._enumerate(budget.share(0.25 if graph else 1))
         if graph and self.enumerated > self.certified:
             # The checker will repeat the last round, which takes about half of this share.
@@ -121,6 +141,8 @@ class Bracket:
     def prove(self, budget: Budget, *, enumerating: bool) -> None:
         """Every prover, around an attack that spares a wrong model the slow ones."""
         self._run(QUICK, budget)
+        if not self.closed:
+            self._close_states(budget.share(0.2, FINITE_STATES))
         if enumerating:
             self._run(FINITE, budget)
             self._enumerate(budget.share(0.2))
@@ -128,13 +150,16 @@ class Bracket:
         if not enumerating and (self.witness is None or self.goal == math.inf):
             self._run(FINITE, budget)
         if self.witness is None:
-            self._run(ENDLESS, budget)
+            self._run(ENDLESS, budget.share(0.4) if self.closed else budget)
 
     def _run(self, provers: Iterable[Prover], budget: Budget) -> None:
         for prover in provers:
-            if self.graph and prover.applies(self.graph) and not (self.closed or budget.passed):
-                share = budget.share(prover.share)
-                self._offer(prover.prove(self.graph, self.subject.machine, share))
+            if self.graph and self._wanting() and prover.applies(self.graph) and not budget.passed:
+                share, longest = budget.share(prover.share, prover.most), self.target.longest
+                self._offer(prover.prove(self.graph, self.subject.machine, share, longest))
+
+    def _wanting(self) -> bool:
+        return (self.certified if self.certificate_wanted else self.proved) < self.limit
 
     def _offer(self, certificate: Certificate | None) -> None:
         """A proof counts only once the checker accepts it."""
@@ -145,6 +170,10 @@ class Bracket:
                 self.notes.append(f"A proof was found and withheld: {reason}.")
             else:
                 self.certificate = certificate
+
+    def _close_states(self, budget: Budget) -> None:
+        with suppress(InputError):  # a model that refuses long words has no such proof
+            self.finite_states = closed_states(self.subject, budget)
 
     def _enumerate(self, budget: Budget) -> None:
         if not self.closed:
@@ -161,6 +190,12 @@ class Bracket:
         self.notes += self.target.notes.values()
         if self.witness and not self.witnesses:
             self.witnesses = [self.witness]
+        if self.witness:
+            self.finite_states = None
+        elif self.method == "finite states":
+            self.notes.append(
+                f"It reaches {self.finite_states:,} states, compared bit for bit on this machine."
+            )
         self.enumerated = int(min(self.enumerated, self.limit))
         if self.witness and self.limit < self.certified:
             self.certificate = None

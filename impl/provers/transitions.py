@@ -13,9 +13,11 @@ from neuralese.impl.certificates.boxes import Boxes
 from neuralese.impl.certificates.closure import NUMBERS_AT_ONCE, BoxMap
 from neuralese.impl.certificates.rounding import Rejected
 from neuralese.impl.certificates.zonotopes import Zonotope
+from neuralese.impl.graphs.folding import is_affine
 from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.machines.quotient import reachable
+from neuralese.impl.provers.work import is_small
 from neuralese.impl.provers.writing import certificate_of, written
 from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.certificate import Certificate, Closure
@@ -65,6 +67,11 @@ class Transitions(NamedTuple):
 def transition_count(machine: Machine) -> int:
     """An upper bound on the size of `Transitions`, without building them."""
     return (int(reachable(machine).sum()) + len(machine.starts)) * machine.letters
+
+
+def applies(graph: Graph) -> bool:
+    switching = graph.dynamics in ("projective", "retract")
+    return is_small(graph) and not switching and not is_affine(graph, graph.programs.step)
 
 
 def prove_transitions(graph: Graph, machine: Machine, budget: Budget) -> Certificate | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from neuralese.commands.audit import audit
-from neuralese.commands.certify import labelled, outcome, require_whole, spelled
+from neuralese.commands.certify import labelled, outcome, require_whole
 from neuralese.impl.attacks.campaign import Campaign
 from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.machines.load import Labels, TaskLike
@@ -12,6 +12,7 @@ from neuralese.impl.models.subject import ModelLike, load_subject
 from neuralese.impl.provers.enumeration import affordable_depth
 from neuralese.impl.runtime.budget import BACKSTOP, Budget
 from neuralese.spec.surface import AuditResult, Step
+from neuralese.spec.words import word_text
 
 SIDE = 6
 AUDIT_WORK = 2.0
@@ -86,7 +87,7 @@ def assert_implements(
 def _explain_attack(machine: Machine, failure: Break, result: AuditResult) -> Iterator[str]:
     witness, right = labelled(machine, failure), result.history + result.horizon
     yield f"the model is right to length {right}, but wrong at length {len(witness.word):,}"
-    yield f"witness: from state {witness.shown_start}, the word {spelled(witness.word)}"
+    yield f"witness: from state {witness.shown_start}, the word {word_text(witness.word)}"
     yield f"  {outcome(witness)} (margin {failure.margins[-1]:.4g})"
     yield f"letters in order: {listing(result.letters)}; classes: {listing(result.classes)}"
 

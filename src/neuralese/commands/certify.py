@@ -17,9 +17,9 @@ from neuralese.impl.runtime.budget import Budget
 from neuralese.spec.brackets import MAX_WITNESSES, CertifyResult, Search
 from neuralese.spec.errors import InputError
 from neuralese.spec.witness import LabelledWitness, Witness
+from neuralese.spec.words import word_text
 
 TRACED_LETTERS = 10_000
-SHOWN_LETTERS = 400
 SHOWN_WITNESSES = 10
 CUT = "The budget cut the search short, so another run may give another bracket."
 
@@ -102,20 +102,18 @@ def _result(found: Bracket, depth: int | None, seed: int, file: str | None) -> C
     elif found.closed:
         verdict = "proved"
     certified = certificate.proved_depth if certificate else 0
-    proved, method = certified, certificate.proof.method if certificate else None
-    enumerated = found.enumerated > found.certified
     witnesses = tuple(labelled(machine, failure) for failure in found.witnesses)
     margins = best.margins[-TRACED_LETTERS:].tolist() if best else []
     plain = witnesses[0].model_dump(include=set(Witness.model_fields)) if witnesses else None
     return CertifyResult(
         subject=found.subject.about,
         verdict=verdict,
-        proved_depth=found.enumerated if enumerated else proved,
+        proved_depth="all" if found.proved == math.inf else int(found.proved),
         entry_errors=entry_errors,
         witness=Witness(**plain) if plain else None,
         margins=tuple(margin if math.isfinite(margin) else None for margin in margins),
         attack=best.attack if best else None,
-        method="enumeration" if enumerated else method,
+        method=found.method,
         certified_depth=certified,
         certificate=file,
         depth=depth,
@@ -165,7 +163,7 @@ def view(result: CertifyResult) -> View:
     if result.entry_errors:
         yield f"entry errors (starts that are wrong before any letter): {result.entry_errors:,}"
     if result.witness:
-        yield f"witness: from state {result.witness.shown_start}, {spelled(result.witness.word)}"
+        yield f"witness: from state {result.witness.shown_start}, {word_text(result.witness.word)}"
         last = result.margins[-1]
         yield "a logit is not finite" if last is None else f"margin at its end: {last:.3g}"
     if result.witnesses:
@@ -173,7 +171,7 @@ def view(result: CertifyResult) -> View:
     if others := result.witnesses[1:]:
         yield f"other witnesses: {len(others):,} (--json gives them all)"
         for other in others[:SHOWN_WITNESSES]:
-            yield f"  from state {other.shown_start}, {spelled(other.word)}: {outcome(other)}"
+            yield f"  from state {other.shown_start}, {word_text(other.word)}: {outcome(other)}"
     if result.search and not result.witness and result.verdict != "proved":
         yield from _search_lines(result.search)
     if result.certificate:
@@ -192,14 +190,3 @@ def _search_lines(search: Search) -> View:
 def outcome(witness: LabelledWitness) -> str:
     decided = "a tie or non-finite logits" if witness.decided is None else witness.decided
     return f"expected {witness.expected}, got {decided}"
-
-
-def spelled(word: Sequence[str]) -> str:
-    """A long word is shown as a power if it is one, and else cut short."""
-    if len(word) <= SHOWN_LETTERS:
-        return " ".join(word)
-    for period in range(1, SHOWN_LETTERS // 8):
-        if word[period:] == word[:-period]:
-            power, rest = divmod(len(word), period)
-            return " ".join([f"({' '.join(word[:period])})^{power}", *word[:rest]])
-    return " ".join(word[:SHOWN_LETTERS]) + " … (--json gives the whole word)"
