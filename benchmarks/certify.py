@@ -1,21 +1,23 @@
-"""How tight `certify` brackets trained models, beside 10,000 random words.
+"""How `certify` does on models that it trains afresh, beside 10,000 random words.
 
-python benchmarks/certify.py [FIRST_SEED] [SEEDS]
+python benchmarks/certify.py [--seeds 300 301] [--tasks parity mod-5] [--budget 60] [--projective]
 """
 
-import sys
-import tempfile
+import argparse
 import time
-from pathlib import Path
+from itertools import product
 
 import numpy as np
 import torch
 
 import neuralese
+from neuralese.impl.attacks.campaign import Campaign
+from neuralese.impl.attacks.target import Target
 from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.families import GENERATORS, episode_machine, sample_tables
 from neuralese.impl.machines.load import load_task
-from neuralese.impl.models.states import map_state
+from neuralese.impl.models.subject import load_subject
+from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.training.curriculum import Curriculum, conjugates
 from neuralese.impl.training.recipe import Architecture, Recipe
 from neuralese.impl.training.trainer import Arm, train
@@ -36,7 +38,10 @@ PROJECTIVE = {
 }
 RANDOM_WORDS = 10_000
 RANDOM_LENGTH = 20_000
-CELL_BUDGET = 4
+RANDOM_CELL_LENGTH = 256
+TRAINED_LENGTH = 24
+RIGHT_IN_A_ROW = 100
+MOST_STEPS = 3000
 
 
 def row(*cells):
@@ -49,20 +54,20 @@ def header(*names):
 
 
 def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - began
+    began = time.process_time()
+    return function(*arguments, **options), time.process_time() - began
 
 
-def first_random_failure(model, machine, rng):
+def first_random_failure(model, machine, rng, longest=RANDOM_LENGTH):
     """The shortest wrong prefix of 10,000 random words, by plain stepping in torch."""
     rows = rng.integers(len(machine.starts), size=RANDOM_WORDS)
     latents, states = model.initial()[rows], machine.starts[rows]
-    for length in range(1, RANDOM_LENGTH):
+    for length in range(1, longest):
         letters = rng.integers(machine.letters, size=RANDOM_WORDS)
         latents, states = model.step(latents, torch.tensor(letters)), machine.step(states, letters)
         if (model.readout(latents).numpy().argmax(1) != machine.observe(states)).any():
             return length
-    return RANDOM_LENGTH
+    return None
 
 
 def projective_table(seeds):
@@ -81,78 +86,75 @@ def projective_table(seeds):
             }
             result, seconds = timed(neuralese.certify, array_model("projective", named), machine)
             proved, broken = result.proved_depth, len(result.witness.word)
-            random = first_random_failure(model, machine, rng)
+            random = first_random_failure(model, machine, rng) or RANDOM_LENGTH
             ratios = f"{broken / proved:.2f}", random, f"{broken / random:.2f}"
             row(name, seed, proved, broken, *ratios, f"{seconds:.1f}")
 
 
-def scatter(latents, states):
-    """The mean squared distance of a latent state from the mean of its task state."""
-    groups = (latents[torch.tensor(states == state)] for state in np.unique(states))
-    return sum((group - group.mean(0)).square().sum() for group in groups) / states.size
-
-
-def run(cell, words, noise):
-    """The top layer's states, with noise added to the memory after every second letter."""
-    latents, memory = [], None
-    for pair in torch.eye(2)[torch.tensor(words)].split(2):
-        output, memory = cell(pair, memory)
-        latents.append(output)
-        memory = map_state(lambda part: part + noise * torch.randn_like(part), memory)
-    return torch.cat(latents)
-
-
-def trained_cell(kind, machine, seed, *, hardened):
-    """16 units, trained on words of up to 12 letters; if `hardened`, with noise and `scatter`."""
+def trained_cell(kind, machine, seed, units):
+    """Trained until 100 batches of uniform words in a row are right; None if they never are."""
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
-    cell, head = kind(2, 16), torch.nn.Linear(16, len(machine.classes))
-    optimiser = torch.optim.Adam([*cell.parameters(), *head.parameters()], 0.02)
-    for step in range(500):
-        words = (rng.random((4 if step < 100 else 12, 64)) < rng.beta(0.5, 0.5, 64)).astype(int)
+    rng, right = np.random.default_rng(seed), 0
+    cell, head = kind(machine.letters, units), torch.nn.Linear(units, len(machine.classes))
+    weights = [*cell.parameters(), *head.parameters()]
+    optimiser = torch.optim.Adam(weights, 0.01)
+    for step in range(MOST_STEPS):
+        words = rng.integers(machine.letters, size=(min(TRAINED_LENGTH, 4 + step // 8), 64))
         states = [machine.starts.repeat(64)]
         for letters in words:
             states.append(machine.step(states[-1], letters))
-        hardening = hardened and step >= 200
-        latents, states = run(cell, words, 0.3 * hardening), np.array(states[1:])
-        targets = torch.tensor(machine.observe(states)).flatten()
-        loss = torch.nn.functional.cross_entropy(head(latents).flatten(0, 1), targets)
-        if hardening:
-            loss = loss + 0.2 * scatter(latents[1::2], states[1::2])
+        logits = head(cell(torch.eye(machine.letters)[torch.tensor(words)])[0]).flatten(0, 1)
+        targets = torch.tensor(machine.observe(np.array(states[1:]))).flatten()
+        right = (right + 1) * (len(words) == TRAINED_LENGTH and logits.argmax(1).equal(targets))
+        if right == RIGHT_IN_A_ROW:
+            return neuralese.from_recurrent(cell.requires_grad_(False), head.requires_grad_(False))
         optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(cell.parameters(), 1)
+        torch.nn.functional.cross_entropy(logits, targets).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1)
         optimiser.step()
-    return neuralese.from_recurrent(cell, head)
+    return None
 
 
-def cell_table(seeds, folder):
-    header("Model", "Task", "Seed", "Verdict", "K", "W", "Seconds", "Check, seconds")
-    cells = [("GRU", False), ("RNN", True), ("GRU", True), ("LSTM", True)]
-    for task in ("parity", "tomita-4"):
-        for kind, hardened in cells:
-            for seed in seeds:
-                machine, out = load_task(task), folder / "certificate.json"
-                model = trained_cell(getattr(torch.nn, kind), machine, seed, hardened=hardened)
-                result, seconds = timed(neuralese.certify, model, task, budget=CELL_BUDGET, out=out)
-                checked = "–"
-                if result.proved_depth == "all":
-                    verdict, spent = timed(neuralese.check, out, model, task)
-                    checked = f"{spent:.2f}" if verdict.valid else "rejected"
-                broken = len(result.witness.word) if result.witness else "–"
-                name = kind + ", hardened" * hardened
-                figures = result.proved_depth, broken, f"{seconds:.1f}", checked
-                row(name, task, seed, result.verdict, *figures)
+def first_witness_seconds(arrays, machine):
+    target = Target(load_subject(arrays, machine), Budget.of(None))
+    campaign, began = Campaign(target), time.process_time()
+    while not (target.best or target.budget.passed):
+        campaign.run(target.budget.share(1, 0.005))
+    return time.process_time() - began
 
 
-def main(first=200, count=2):
+def cell_table(seeds, tasks, units, budget):
+    header("Model", "Task", "Seed", "Verdict", "K", "W", "First witness", "Random words", "Seconds")
+    for task, kind, seed in product(tasks, ("GRU", "LSTM"), seeds):
+        machine = load_task(task)
+        if (model := trained_cell(getattr(torch.nn, kind), machine, seed, units)) is None:
+            row(kind, task, seed, "not learned", *"–" * 5)
+            continue
+        arrays = load_subject(model, machine).arrays
+        result, seconds = timed(neuralese.certify, arrays, task, budget=budget)
+        verdict = result.verdict + (f" ({result.method})" if result.verdict == "proved" else "")
+        broken = first = random = "–"
+        if result.witness:
+            broken, rng = len(result.witness.word), np.random.default_rng(seed)
+            first = f"{first_witness_seconds(arrays, machine):.2f}"
+            random = first_random_failure(model, machine, rng, RANDOM_CELL_LENGTH) or "none"
+        row(kind, task, seed, verdict, result.proved_depth, broken, first, random, f"{seconds:.1f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[300])
+    parser.add_argument("--tasks", nargs="+", default=["parity", "tomita-4"])
+    parser.add_argument("--units", type=int, default=32)
+    parser.add_argument("--budget", type=float)
+    parser.add_argument("--projective", action="store_true", help="the paper's models instead")
+    options = parser.parse_args()
     torch.set_num_threads(1)
-    seeds = list(range(first, first + count))
-    projective_table(seeds)
-    print()
-    with tempfile.TemporaryDirectory() as folder:
-        cell_table(seeds[:1], Path(folder))
+    if options.projective:
+        projective_table(options.seeds)
+    else:
+        cell_table(options.seeds, options.tasks, options.units, options.budget)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

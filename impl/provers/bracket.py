@@ -149,8 +149,8 @@ class Bracket:
         self.campaign.run(budget.share(0.7, FIRST_ATTACK), self.proved)
         if not enumerating and (self.witness is None or self.goal == math.inf):
             self._run(FINITE, budget)
-        if self.witness is None:
-            self._run(ENDLESS, budget.share(0.4) if self.closed else budget)
+        if self.witness is None and self.enumerated < self.limit:
+            self._run(ENDLESS, budget)
 
     def _run(self, provers: Iterable[Prover], budget: Budget) -> None:
         for prover in provers:

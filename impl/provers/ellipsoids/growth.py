@@ -28,7 +28,7 @@ class Growth:
     def __init__(self, cover: Cover, step: FormStep, budget: Budget) -> None:
         self.cover, self.step, self.budget = cover, step, budget
         size = step.graph.dimension
-        self.work = 4e-5 + 6e-8 * size**2
+        self.work = 8e-5 + 6e-8 * size**2
         """For one edge."""
         self._block = 1 + NUMBERS_AT_ONCE // size**2 // cover.letters
 

@@ -65,7 +65,6 @@ def _search(graph: Graph, machine: Machine, budget: Budget) -> Ellipsoids:
         busy = all(growth.sweep() for _ in range(SWEEPS_PER_SPLIT - 1))
         faults = np.zeros(most)
         np.maximum.at(faults, cover.edges // cover.letters, cover.faults[cover.edges])
-        LOG(cover, faults, budget)
         if faults.max() > 1:
             cover.tolerances[faults > 1] *= PATIENCE
             cover.stale |= cover.faults > 1
@@ -79,10 +78,6 @@ def _search(graph: Graph, machine: Machine, budget: Budget) -> Ellipsoids:
         require(split(cover, faults) or cover.stale[cover.edges].any(), "a set is undecided")
         growth.sweep()
         reroute(cover)
-
-
-def LOG(*a):
-    pass
 
 
 def _undecided(cover: Cover, bounds: Bounds, machine: Machine) -> Reals:

@@ -87,7 +87,6 @@ def learn(
     verdict: Literal["proved", "refuted", "undecided"] = "undecided"
     if found.witness or found.proved >= (depth or math.inf):
         verdict = "refuted" if found.witness else "proved"
-    method = found.certificate.proof.method if found.certificate else None
     return LearnResult(
         subject=found.subject.about.model_copy(
             update={"missing_transitions": given.missing_transitions}
@@ -96,7 +95,7 @@ def learn(
         machine=task_fields(by_index),
         states=learned.states,
         proved_depth="all" if found.proved == math.inf else int(found.proved),
-        method="enumeration" if found.enumerated > found.certified else method,
+        method=found.method,
         witness=labelled(learned, found.witness) if found.witness else None,
         settled=chosen.settled,
         entry_errors=int(
