@@ -18,6 +18,9 @@ SCREENING_WORK = 0.1
 CHALLENGE_WORK = 0.6
 """A machine that explains one departure of a drifting model mostly falls to this longer attack."""
 
+MOST_BRACKETS = 20
+"""No refinement begins after the work of this many, or a chaotic model would run to the clock."""
+
 
 def learner_for(
     subject: Subject,
@@ -36,11 +39,11 @@ def learn_checked(
     subject: Subject, budget: Budget, *, seed: int, depth: int | None, max_states: int | None
 ) -> tuple[Candidate, Bracket]:
     """Each departure that is found goes back to the learner, until its choice stands."""
-    work = budget.left
+    work, whole = budget.left, budget.further(MOST_BRACKETS * budget.left)
     learner = learner_for(subject, budget.share(0.5), seed=seed, depth=depth, max_states=max_states)
     screened: set[Candidate] = set()
     brackets: dict[Candidate, Bracket] = {}
-    while (chosen := learner.main()) not in brackets:
+    while (chosen := learner.main(refining=whole.left > 0)) not in brackets:
         subject = held_to(subject, chosen.machine)
         longest = len(chosen.departure.letters) if chosen.departure else depth
         challenger = bool((screened | brackets.keys()) - {chosen})

@@ -82,8 +82,10 @@ class Learner:
                 f"the model's decisions alone need over {most:,} states; raise --max-states"
             )
 
-    def main(self) -> Candidate:
+    def main(self, *, refining: bool = True) -> Candidate:
         """Refine for as long as that might change the choice."""
+        if not refining:
+            return self._choose()
         with np.errstate(all="ignore"), progress("learning", None, "machines") as advance:
             while self._refine(self._allowance(chosen := self._choose())):
                 advance(1)
