@@ -17,7 +17,8 @@ from neuralese.impl.certificates.check import objection
 from neuralese.impl.certificates.rounding import Rejected, require
 from neuralese.impl.evidence.judging import Judged
 from neuralese.impl.evidence.store.disk import Store
-from neuralese.impl.graphs.model import ArrayModel, array_model
+from neuralese.impl.graphs.files import stored_graph
+from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.machines.catalogue import built_in
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.studies.proof_files import CERTIFICATE, COLUMNS, MODEL, is_total, stem_of
@@ -72,21 +73,24 @@ def _rows(study: Judged) -> Iterator[Row]:
             yield from (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _backing(row: Row, stored: Mapping[str, bytes], tasks: Tasks) -> ArrayModel:
+def _backing(row: Row, stored: Mapping[str, bytes], tasks: Tasks) -> Graph:
     """The row's model, if its certificate is valid and says what the row says."""
     require(MODEL in stored, "its model is not stored")
     try:
         certificate = Certificate.model_validate_json(stored[CERTIFICATE])
     except ValidationError as error:
         raise Rejected(f"its certificate is damaged: {first_problem(error)}") from None
-    model, task = array_model(certificate.dynamics, _arrays(stored[MODEL])), tasks(str(row["task"]))
+    model, task = (
+        stored_graph(_arrays(stored[MODEL]), certificate.dynamics),
+        tasks(str(row["task"])),
+    )
     if task is None:
         raise Rejected(f"its task {row['task']} is not built in")
     if reason := objection(certificate, model, task):
         raise Rejected(reason)
     require(row["certified"] == is_total(certificate), "its row and its certificate disagree")
     if "" in stored:
-        _require_trained(model.named(), _arrays(stored[""]), row)
+        _require_trained(_arrays(stored[MODEL]), _arrays(stored[""]), row)
     return model
 
 
