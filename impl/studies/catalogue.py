@@ -33,6 +33,7 @@ MODULES: dict[str, str] = {
     "semantic-retraction": "frozen.semantic_retraction:FIRST_ATTEMPT",
     "semantic-retraction-2": "frozen.semantic_retraction",
     "twelve-seeds": "twelve_seeds",
+    "sampled-and-proved": "sampled_and_proved.study",
 }
 
 
