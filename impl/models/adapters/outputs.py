@@ -35,11 +35,7 @@ class SingleOutput(TorchFunctionMode):
             return result
         first = args[0] if args else None
         first = first[0] if isinstance(first, list | tuple) and first else first
-        if (
-            name == "pad"
-            and isinstance(first, Tensor)
-            and (first.shape[-1], result.shape[-1]) == (1, 2)
-        ):
+        if name == "two_sided":
             self._single = first
         inherited = (
             self._readings.pop(id(result), None)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import handle_torch_function, has_torch_function
 
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.adapters.outputs import WAY_ON, SingleOutput
@@ -75,4 +76,9 @@ def by_position(output: Any, ids: Tensor) -> Tensor:
 
 
 def two_sided(logits: Tensor) -> Tensor:
-    return nn.functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits
+    if logits.shape[-1] != 1:
+        return logits
+    if has_torch_function((logits,)):  # shows this very call to `SingleOutput`
+        padded: Tensor = handle_torch_function(two_sided, (logits,), logits)
+        return padded
+    return nn.functional.pad(logits, (1, 0))
