@@ -155,8 +155,10 @@ def _in_library(names: dict[str, Any]) -> bool:
 
 
 def _parts(name: str, value: Any) -> list[tuple[str, object]]:
-    if isinstance(value, ModuleType | logging.Logger | torch.Tensor | np.ndarray | FrameType):
+    if isinstance(value, ModuleType | logging.Logger | np.ndarray | FrameType):
         return []
+    if isinstance(value, torch.Tensor):
+        return list(vars(value).items())
     if isinstance(value, FunctionType):
         cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
         own: list[tuple[str, object]] = [

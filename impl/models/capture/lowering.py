@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from neuralese.impl.graphs.running import largest_integer
 from neuralese.impl.models.capture import activations, formulas, layers
 from neuralese.impl.models.capture.formulas import nonzero, truncated
 from neuralese.impl.models.capture.terms import Circuit, Term, Uncaptured
@@ -43,7 +44,7 @@ _LOGICAL = {
     **{f"__{name}__": f"logical_{name}" for name in ("and", "or", "xor")},
     **{f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor", "not")},
 }
-_WIDE_ENOUGH = (torch.int32, torch.int64)
+_INDICES = {torch.int32, torch.int64}
 _TESTS = (
     *("lt", "gt", "le", "ge", "eq", "ne", "any", "all", "where", "index", "gather"),
     "index_select",
@@ -68,6 +69,9 @@ class Lowering:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit, self.dtype = circuit, getattr(torch, circuit.dtype.name)
         self._held: set[int] = set()
+        limit = largest_integer(circuit.dtype)
+        self._wide = {kind for kind in _INDICES if torch.iinfo(kind).max >= limit}
+        """The integer types that cannot wrap around below the limit that a proof keeps to."""
 
     def constant(self, tensor: Tensor, name: str, node: fx.Node) -> Traced:
         with _locating(next(iter(node.users), node)):
@@ -147,7 +151,7 @@ class Lowering:
             kinds = {part.example.dtype for part in positions}
             if name == "index_put" and kinds == {torch.bool} and len(positions) == 1:
                 named["mask"] = True
-            elif name not in FORMULAS or not kinds <= set(_WIDE_ENOUGH):
+            elif name not in FORMULAS or not kinds <= _INDICES:
                 raise Uncaptured("where it moves elements depends on the state or the letter")
             return None
         if named.get("accumulate") or "dtype" in named or next(iter(named)) in _POSITIONS:
@@ -183,7 +187,7 @@ class Lowering:
             if example.dtype == torch.bool:
                 name = {**_LOGICAL, "mul": "logical_and", "add": "logical_or"}.get(name, name)
                 named = {k: v for k, v in named.items() if (k, v) != ("alpha", 1)}
-            narrow = _is_whole(example) and example.dtype not in _WIDE_ENOUGH
+            narrow = _is_whole(example) and example.dtype not in self._wide
             if name in _LOGICAL or (narrow and not (name in _TESTS or name.startswith("logical"))):
                 raise Uncaptured(f"it is not known in {example.dtype}")
         first, *_ = arguments = {
@@ -200,7 +204,7 @@ class Lowering:
         if before.dtype == like.dtype or not (_is_whole(like) or term.is_complex):
             return term
         if term.is_complex or not (
-            before.dtype == torch.bool or like.dtype in (torch.bool, *_WIDE_ENOUGH)
+            before.dtype == torch.bool or like.dtype in (torch.bool, *self._wide)
         ):
             raise Uncaptured(f"it changes {before.dtype} to {like.dtype}")
         if like.dtype == torch.bool:

@@ -7,7 +7,7 @@ from torch import nn
 import neuralese
 from neuralese import InputError, from_recurrent, from_sequence
 from neuralese.impl.models.subject import load_subject
-from tests.planted import parity_cell
+from tests.planted import constant_task, parity_cell
 
 
 def adapter(head=None, **options):
@@ -137,3 +137,34 @@ def test_code_under_autocast_gets_no_certificate():
         subject = load_subject(adapter(), "parity")
         assert subject.graph is None
     assert "autocast" in subject.about.black_box
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_integers_that_wrap_around_are_not_taken_for_exact(dtype):
+    """It is right while the count is positive: in int32, for seven letters."""
+
+    class Counting:
+        def initial(self):
+            return torch.ones(1, 1, dtype=dtype)
+
+        def step(self, state, actions):
+            return state * 16
+
+        def readout(self, state):
+            return torch.cat([state, -state], 1)
+
+    subject = load_subject(Counting(), constant_task(2))
+    assert (subject.graph is None) == (dtype == torch.int32)
+    result = neuralese.certify(Counting(), constant_task(2), depth=9)
+    assert (result.verdict == "refuted") == (dtype == torch.int32)
+
+
+def test_a_models_own_padding_is_not_taken_for_a_single_output():
+    def head(linear):
+        return lambda h: linear(h) + 0 * nn.functional.pad(h[:, :1].abs(), (1, 0))
+
+    assert load_subject(adapter(head), "parity").graph is not None
+
+
+def test_a_linear_head_with_one_output_is_still_an_array_file():
+    assert load_subject(adapter(lambda linear: nn.Linear(4, 1)), "parity").arrays is not None

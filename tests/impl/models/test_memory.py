@@ -111,6 +111,16 @@ class Packed(Parity):
         return h * (self.calls[0] < 10**9)
 
 
+class Tagged(Parity):
+    def __init__(self):
+        self.gain = torch.ones(())
+        self.gain.calls = 0
+
+    def change(self, h):
+        self.gain.calls += 1
+        return h * (self.gain.calls < 10**9)
+
+
 class LateImport(Parity):
     def change(self, h):
         import tallies
@@ -134,6 +144,7 @@ class EagerOnly(Parity):
         (Rebound, "`peak` changes"),
         (Alternating, "`(act|other)` changes"),
         (Packed, "`calls` changes"),
+        (Tagged, "`calls` changes"),
         (LateImport, "`calls` changes"),
         (EagerOnly, r"whether it is being exported \(test_memory.py, line \d+\)"),
     ],
