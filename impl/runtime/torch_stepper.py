@@ -20,6 +20,9 @@ DEVICE_BLOCK_BYTES = 2**24
 BLOCK_SECONDS = 0.008
 """A call this short cannot touch much memory, however large the model's activations are."""
 
+CALL_SECONDS = 0.004
+"""The most that is put down to a call's overhead, which larger blocks must then repay."""
+
 
 class TorchStepper:
     """Learns the model's cost and the usual size of its logits from a few fixed words."""
@@ -85,12 +88,13 @@ class TorchStepper:
             states = self.step(states, np.zeros(1, dtype=np.int64))
         row_bytes = sum(part.nbytes for part in leaves(states)) + self.model.readout(states).nbytes
         most = (CPU_BLOCK_BYTES if leaves(states)[0].is_cpu else DEVICE_BLOCK_BYTES) // row_bytes
+        overhead = min(CALL_SECONDS, *(self._time(states, 1) for _ in range(2)))
         for rows in TRIAL_ROWS:
             block = take(states, np.zeros(rows, dtype=np.int64))
             seconds = max(min(self._time(block, rows) for _ in range(2)), 1e-5)
-            if seconds > BLOCK_SECONDS / 4 or rows > most / 4:
+            if seconds > max(BLOCK_SECONDS / 4, 2 * overhead) or rows > most / 4:
                 break
-        quick = min(most, rows * BLOCK_SECONDS / seconds)
+        quick = min(most, rows * max(BLOCK_SECONDS, 8 * overhead) / seconds)
         return 2 ** int(math.log2(max(TRIAL_ROWS[0], quick))), seconds / rows + 1e-8
 
     def _time(self, block: State, rows: int) -> float:
