@@ -147,6 +147,7 @@ class _Quick(Folded):
         size = len(old)
         gated = slice(2 * size if node.operation == "gru" else None)
         scales = np.repeat(np.array([-1, -1, 2, -1], fed.dtype), size)[gated, None, None]
+        gates: Floats
         if shared:
             gates = self._exp(fed[gated], scales) * self._exp(held[gated], scales)
         else:
