@@ -80,8 +80,8 @@ def linear_systems(draw: st.DrawFn) -> Linear:
         exposing[0, -1] = 1
     plain = np.eye(size, dtype=object)
     chart, inverse = draw(charts(size) | st.just((plain, plain)))
-    parts = inverse @ operators @ chart, readout @ chart, rows @ chart
-    return Linear(*(part.tolist() for part in parts), word=draw(words(letters)))
+    skewed = (inverse @ operators @ chart).tolist()
+    return Linear(skewed, (readout @ chart).tolist(), (rows @ chart).tolist(), draw(words(letters)))
 
 
 @dataclass(frozen=True)

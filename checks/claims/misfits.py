@@ -1,5 +1,6 @@
 """The linear maps of N3, N4 and N9 must fit one another. A misfit is refused, by its name."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,7 @@ def misfits(case: Linear) -> str:
     operators, rows = exact(case.operators), exact(case.readout)
     operator, state, narrow, kernel = operators[0], rows[0], rows[:, 1:], Subspace.kernel(rows)
     identity = np.eye(len(state), dtype=int)
-    for name, calls in {
+    named: dict[str, list[Callable[[], object]]] = {
         "operators": [
             partial(observable_kernels, bad, rows)
             for bad in (operator, operators[:0], operators[:, 1:])
@@ -39,7 +40,7 @@ def misfits(case: Linear) -> str:
             partial(kernel.preimage, operator[1:]),
             *(partial(rank, bad) for bad in ([[1], []], [[np.nan, 1]], [[1j]])),
         ],
-        "finite": [partial(rank, [[None]])],
+        "finite": [partial(rank, exact([[None]]))],
         "dimensions": [partial(kernel.__and__, Subspace.kernel(narrow))],
         "vector": [partial(kernel.__contains__, state[1:])],
         "initial": [partial(reachable_ranks, operators, narrow)],
@@ -49,6 +50,7 @@ def misfits(case: Linear) -> str:
         f"vectors has shape [{len(state)}]; expected [any, any]": [partial(projector, state)],
         "anchors": [partial(AnchorChart.of, operator[1:])],
         "permutations": [partial(block_system, [[0]] * (len(operators) + 1), operators)],
-    }.items():
+    }
+    for name, calls in named.items():
         expect_refusal("a misfit", *calls, naming=name)
     return "refused"

@@ -135,11 +135,10 @@ def walks(case: Case) -> str:
     expect("the set of cells", cells.keys() == set(grid))
     for cell in cells.values():
         expect_equal("the numbering", [*dict.fromkeys(cell.class_of.values())], range(len(cell)))
-    for name, calls in {
-        "history": [partial(reachable, system, [0], -1), partial(surface, system, [0], -1, 1)],
-        "horizon": [partial(surface, system, [0], 1, -1), partial(system.signature, 0, -1)],
-    }.items():
-        expect_refusal("a negative depth", *calls, naming=name)
+    walking = partial(reachable, system, [0], -1), partial(surface, system, [0], -1, 1)
+    looking = partial(surface, system, [0], 1, -1), partial(system.signature, 0, -1)
+    expect_refusal("a negative depth", *walking, naming="history")
+    expect_refusal("a negative depth", *looking, naming="horizon")
     swap = swap_system()
     expect("the swap", all(swap.signature((x, y), 2) == (x, y, x) for x, y in [(0, 1), (1, 0)]))
     return "merging" if nontrivial(case) else "plain"
@@ -173,8 +172,9 @@ def closeness(case: Points) -> str:
         for x, y, z in permutations(points, 3)
         if close(x, y) and close(y, z) and not close(x, z)
     ]
-    expect("the triple", intransitive_triple(points, close) in (chains or [None]))
-    expect("the chain", tolerance_chain(width) == (0, width * 3 / 4, width * 3 / 2))
+    triple = intransitive_triple(points, close)
+    expect("the triple", triple in chains if chains else triple is None)
+    expect("the chain", tolerance_chain(width) == (0 * width, width * 3 / 4, width * 3 / 2))
     expect_equal("`quantise`", quantise(points, width), [p // case.tolerance for p in case.points])
     expect_refusal(
         "a bad width", *(partial(quantise, points, bad) for bad in (0, -width, math.inf))

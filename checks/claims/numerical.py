@@ -38,7 +38,7 @@ class Scaled:
 
     @property
     def units(self) -> Array:
-        return 10.0 ** np.array(self.coordinates)
+        return np.asarray(10.0 ** np.array(self.coordinates))
 
     def arrays(self, units: Array) -> tuple[Array, Array]:
         """Thirds, so that no entry is stored exactly."""

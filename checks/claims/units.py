@@ -100,7 +100,9 @@ def chains(case: Chain) -> str:
         operator, readout = frame @ operator @ frame.T, readout @ frame.T
     elif case.obstacle == "hidden part":
         operator[range(size - 1), range(1, size)] = 0.02 * (np.arange(size - 1) != size // 2)
-        operator, readout = np.float32(frame @ operator @ frame.T), np.float32(readout @ frame.T)
+        operator, readout = (
+            m.astype(np.float32) for m in (frame @ operator @ frame.T, readout @ frame.T)
+        )
         wanted = [*range(1, size // 2 + 2), size // 2 + 1]
     found = observable_ranks([operator], readout)
     expect_close("the basis", found.basis @ found.basis.T, np.eye(found.ranks[-1]), 1e-12)

@@ -113,7 +113,7 @@ def _system(graph: Graph, names: Sequence[str]) -> tuple[Switched, Sequence[str]
     moved = tables != np.arange(tables.shape[1])
     spanning = np.flatnonzero(moved[:, 1:].sum(axis=1) <= 2)
     _require_small(len(spanning), graph.dimension)
-    return Switched(arrays.matrices(spanning), arrays.readout), [names[a] for a in spanning]
+    return Switched(arrays.matrices(spanning), arrays.readout), [names[int(a)] for a in spanning]
 
 
 def _require_small(letters: int, dimension: int) -> None:

@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuralese.checks.claims.units import chains
+from neuralese.checks.claims.units import units as definition
 from neuralese.impl.linear.kernels import observable_kernels
 from neuralese.impl.linear.projective import tangent_gain
 from neuralese.impl.linear.ranks import observable_ranks, reachable_ranks
@@ -43,6 +45,12 @@ def test_ranks_are_the_exact_ones_under_any_diagonal_scaling(seed, density, turn
     assert plain.decided == scaled.decided
     if plain.decided:
         assert plain.ranks == scaled.ranks == [size - kernel.dimension for kernel in kernels]
+
+
+@given(definition.cases, chains.cases)
+def test_the_units_are_as_defined_and_show_every_chain(system, chain):
+    assert definition.compare(system) in ("rescaled", "unchanged", "blind")
+    assert chains.compare(chain) == "decided" or chain.length == 40
 
 
 def test_hidden_directions_come_back_in_the_units_given():
