@@ -166,3 +166,15 @@ def test_check_loads_neither_torch_nor_a_prover(tmp_path):
         "assert not [m for m in sys.modules if m == 'torch' or 'provers' in m]"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("target", [0, 1])
+def test_cones_guard_the_margin_of_every_class(target):
+    model = planted.slow_rotation("linear", 40)
+    model = planted.build(
+        "linear", "float64", **model.named() | {"readout": model.readout[:: 1 - 2 * target]}
+    )
+    task = planted.Machine(["a"], [[0]], [target], [0])
+    certificate = prove_cones(model, task)
+    assert 20 <= certificate.proved_depth < 40
+    assert objection(forged(certificate, proved_depth=40), model, task)
