@@ -17,6 +17,7 @@ from neuralese.impl.graphs.model import array_model
 from neuralese.impl.machines.families import GENERATORS, episode_machine, sample_tables
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.models.subject import load_subject
+from neuralese.impl.provers.bracket import bracket
 from neuralese.impl.runtime.budget import Budget
 from neuralese.impl.training.curriculum import Curriculum, conjugates
 from neuralese.impl.training.recipe import Architecture, Recipe
@@ -131,14 +132,16 @@ def cell_table(seeds, tasks, units, budget):
             row(kind, task, seed, "not learned", *"–" * 5)
             continue
         arrays = load_subject(model, machine).arrays
-        result, seconds = timed(neuralese.certify, arrays, task, budget=budget)
-        verdict = result.verdict + (f" ({result.method})" if result.verdict == "proved" else "")
+        work = Budget.of(budget).left  # without the cap, so that the load changes nothing
+        found, seconds = timed(bracket, load_subject(arrays, machine), Budget(work))
+        verdict = f"proved ({found.method})" if found.proved == np.inf else "undecided"
         broken = first = random = "–"
-        if result.witness:
-            broken, rng = len(result.witness.word), np.random.default_rng(seed)
+        if found.witness:
+            verdict, broken, rng = "refuted", len(found.witness.word), np.random.default_rng(seed)
             first = f"{first_witness_seconds(arrays, machine):.2f}"
             random = first_random_failure(model, machine, rng, RANDOM_CELL_LENGTH) or "none"
-        row(kind, task, seed, verdict, result.proved_depth, broken, first, random, f"{seconds:.1f}")
+        proved = "all" if found.proved == np.inf else found.proved
+        row(kind, task, seed, verdict, proved, broken, first, random, f"{seconds:.1f}")
 
 
 def main():

@@ -22,9 +22,9 @@ PERIODS = (1, 2, 3, 4, 6, max(EXTENSIONS))
 ARCHIVE_BYTES = 2**26
 MAX_CELLS = 2**16
 QUIET_ROUNDS = 60
-"""The search has settled when this many rounds add under `QUIET_GROWTH` to its cells."""
+"""The search ends when this many rounds add under `QUIET_GROWTH` to its cells."""
 
-QUIET_GROWTH = 0.01
+QUIET_GROWTH = 0.02
 
 _ENTRY = np.dtype(
     [(name, np.int64) for name in ("slot", "state", "length", "round", "row", "taken")]
@@ -46,15 +46,18 @@ class Novelty:
 
     @property
     def growing(self) -> bool:
-        recent = self.counts[-QUIET_ROUNDS - 1 :]
-        return len(recent) <= QUIET_ROUNDS or recent[-1] > recent[0] * (1 + QUIET_GROWTH)
+        return not self._quiet(QUIET_ROUNDS // 3)
+
+    def _quiet(self, rounds: int) -> bool:
+        recent = self.counts[-rounds - 1 :]
+        return len(recent) > rounds and recent[-1] <= recent[0] * (1 + QUIET_GROWTH)
 
     def applies(self, target: Target) -> bool:
         return target.steady and target.machine.letters > 1
 
     def steps(self, target: Target) -> Iterator[None]:
         archive = Archive(target)
-        while self.growing and archive.open(target.longest):
+        while not self._quiet(QUIET_ROUNDS) and archive.open(target.longest):
             yield from archive.extend(
                 target.longest, lambda row, word: target.confirm(row, word, "novelty"), every=False
             )

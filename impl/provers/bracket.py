@@ -1,7 +1,7 @@
 """Proving from below and attacking from above, within one budget."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -12,7 +12,7 @@ from neuralese.impl.attacks.target import Break, Target
 from neuralese.impl.certificates.check import objection
 from neuralese.impl.models.subject import Subject
 from neuralese.impl.progress import progress
-from neuralese.impl.provers.catalogue import ENDLESS, FINITE, QUICK, Prover, is_curved
+from neuralese.impl.provers.catalogue import ENDLESS, FINITE, QUICK, SLOW, Prover, is_curved
 from neuralese.impl.provers.enumeration import enumerate_words
 from neuralese.impl.provers.finite import closed_states
 from neuralese.impl.provers.unrolling import prove_unrolled
@@ -22,6 +22,10 @@ from neuralese.spec.errors import InputError
 
 FIRST_ATTACK = 0.4
 """Work that refutes most wrong models, before any slow search for a proof."""
+
+SECOND_ATTACK = 1.0
+SPARED = 2.0
+"""Work that the slowest provers leave for enumeration and the last attacks."""
 
 FINITE_STATES = 0.5
 HARVEST_WORK = 2.0
@@ -47,12 +51,25 @@ def bracket(
     searching = Budget(budget.left, budget.seconds * (0.5 if extra else 1), budget.meter)
     with np.errstate(all="ignore"), progress("certify", 100, "%") as advance:
         total, outer = budget.left + extra, budget.meter.watch
-        budget.meter.watch = outer or (lambda work: advance(100 * work / total))
+        budget.meter.watch = outer or _in_percent(advance, total)
         found.close(searching)
         found.witnesses = harvest(found.target, witnesses, budget.further(extra))
         budget.meter.watch = outer
     found.settle()
     return found
+
+
+def _in_percent(advance: Callable[[float], object], total: float) -> Callable[[float], None]:
+    spent, shown = 0.0, 0
+
+    def watch(work: float) -> None:
+        nonlocal spent, shown
+        spent += work
+        step = int(min(100, 100 * spent / total)) - shown
+        shown += step
+        advance(step)
+
+    return watch
 
 
 def prove(subject: Subject, work: float, *, depth: int) -> Certificate | None:
@@ -129,7 +146,10 @@ class Bracket:
         """Cheap and decisive searches go first. Each may use a share of what is left."""
         self.prove(budget, enumerating=self.goal < math.inf)
         deep = self.certified > 0
-        self.campaign.run(budget.share(0.8 if deep else 0.5), self.proved)
+        self.campaign.run(
+            budget.share(0.8 if deep else 0.5 if self.witness or not self.graph else 0.25),
+            self.proved,
+        )
         wanted = self.certificate_wanted and self.certified < self.limit
         graph = self.graph if wanted and self.graph and is_curved(self.graph) else None
         self._enumerate(budget.share(0.25 if graph else 1))
@@ -151,6 +171,9 @@ class Bracket:
             self._run(FINITE, budget)
         if self.witness is None and self.enumerated < self.limit:
             self._run(ENDLESS, budget)
+            self.campaign.run(budget.share(0.25, SECOND_ATTACK), self.proved)
+        if self.witness is None and self.enumerated < self.limit:
+            self._run(SLOW, budget.share(0.9, max(budget.left / 4, budget.left - SPARED)))
 
     def _run(self, provers: Iterable[Prover], budget: Budget) -> None:
         for prover in provers:

@@ -52,7 +52,9 @@ FINITE = (
 
 ENDLESS = (
     Prover(transitions.applies, _any_depth(transitions.prove_transitions), 0.7),
-    Prover(is_curved, _any_depth(regions.prove_regions), 0.25, 1.5),
-    Prover(search.applies, _any_depth(search.prove_ellipsoids), 0.85),
+    Prover(is_curved, _any_depth(regions.prove_regions), 0.2, 1.5),
 )
 """These prove all depths or nothing, and so run only while there is no witness."""
+
+SLOW = (Prover(search.applies, _any_depth(search.prove_ellipsoids), 1.0),)
+"""Likewise, but only after a longer attack, and with what enumeration can spare."""

@@ -21,7 +21,7 @@ TOLERANCE = 0.15
 class Cover:
     def __init__(self, net: Net, metrics: Metrics, machine: Machine, most: int) -> None:
         letters, self.starts = machine.letters, len(machine.starts)
-        self.count, size = net.points.shape
+        self.count, size = len(net.points), net.points.shape[1]
         self.letters, self.most, edges = letters, most, most * letters
         self.railed = self._padded(metrics.slow.sum(axis=1))
         """How many of its rails each node uses. The rest are zero."""

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg.lapack import spotrf, ssyevd
 
 from neuralese.impl.certificates.forms import FormStep
-from neuralese.impl.certificates.products import frobenius, length
-from neuralese.impl.certificates.rounding import Reals, require
+from neuralese.impl.certificates.rounding import require
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.provers.ellipsoids.cover import Cover
 from neuralese.impl.runtime.budget import Budget
@@ -75,14 +75,14 @@ class Growth:
         )
         cover.centres[edges], cover.stale[edges] = image.centre, False
 
-    def _across(self, node: int) -> Reals:
+    def _across(self, node: int) -> Floats:
         """The node's metric, blind to its rails."""
         cover = self.cover
         metric, used = cover.metric[node].copy(), cover.railed[node]
         metric[:, cover.sets.slow[node, :used]] -= metric @ cover.sets.rails[node, :, :used]
-        return metric
+        return np.asarray(metric)
 
-    def _about(self, node: int, edges: Indices) -> Reals:
+    def _about(self, node: int, edges: Indices) -> Floats:
         """Each image as the Q of an ellipsoid {x: xᵀQ⁻¹x ≤ 1} about the centre, in the metric.
 
         The least one gives each part a share in proportion to its length.
@@ -93,9 +93,13 @@ class Growth:
         others = np.concatenate([cover.rails[edges], offsets[..., None]], axis=2)
         axes = across @ cover.axes[edges]
         segments = np.concatenate([across * cover.errors[edges, None], across @ others], axis=2)
-        lengths = length(segments.mT)
-        lengths[:, len(across) :] += 1e-5 * length(others.mT)  # room for their rounding
-        cover.shares[edges] = shares = np.column_stack([frobenius(axes), lengths]) + 1e-9
+        lengths = np.linalg.norm(segments, axis=1)
+        lengths[:, len(across) :] += 1e-5 * np.linalg.norm(
+            others, axis=1
+        )  # room for their rounding
+        cover.shares[edges] = shares = (
+            np.column_stack([np.linalg.norm(axes, axis=(1, 2)), lengths]) + 1e-9
+        )
         stretch = np.sqrt(shares.sum(axis=1, keepdims=True) / shares)[:, None]
         span = np.concatenate([axes * stretch[..., :1], segments * stretch[..., 1:]], axis=2)
         return np.asarray(span @ span.mT)
@@ -140,7 +144,7 @@ class Growth:
         factor, failed = spotrf(shape, lower=True)
         require(not failed and np.isfinite(cover.sizes[node]), "a set is not finite")
         cover.sets.axes[node] = ROOM * cover.unit[node] @ factor
-        cover.columns[node] = length(self._across(node).T)
+        cover.columns[node] = np.linalg.norm(self._across(node), axis=0)
         cover.largest[node] = cover.shares[edges].sum(axis=1).max()
 
     def _fit_box(self, node: int, edges: Indices) -> bool:
@@ -163,7 +167,7 @@ class Growth:
         return True
 
 
-def _middle(places: Reals, radii: Reals) -> Reals:
+def _middle(places: Floats, radii: Floats) -> Floats:
     """Weights on the centres of some balls, which give the centre of a small ball around all."""
     weights = np.zeros(len(radii))
     weights[first := radii.argmax()] = 1

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import strtri
 
-from neuralese.impl.certificates.rounding import Mask, Reals, require
+from neuralese.impl.certificates.rounding import Mask, require
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.provers.ellipsoids.nets import Net
 from neuralese.impl.provers.ellipsoids.probes import Probes
@@ -19,9 +20,9 @@ MAX_RAILS = 24
 
 
 class Metrics(NamedTuple):
-    factors: Reals
+    factors: Floats
     """For each node, a lower triangular M such that ‖M x‖ is its norm of x."""
-    inverses: Reals
+    inverses: Floats
     slow: Mask
 
 
@@ -35,7 +36,7 @@ def metrics(probes: Probes, net: Net) -> Metrics:
     local[:, range(size), range(size)] = 0.02 / (1 + net.points**2) + 1e-5
     weights = (1 / np.bincount(net.sources)[net.sources]).astype(np.float32)
 
-    def add(total: Reals, edges: Indices, forms: Reals) -> None:
+    def add(total: Floats, edges: Indices, forms: Floats) -> None:
         for edge, shape in zip(edges.tolist(), forms, strict=True):
             total[net.sources[edge]] += weights[edge] * shape
 
@@ -56,7 +57,7 @@ def metrics(probes: Probes, net: Net) -> Metrics:
     return Metrics(factors, inverses, _slow(net, np.abs(steps.diagonal(axis1=1, axis2=2))))
 
 
-def _slow(net: Net, kept: Reals) -> Mask:
+def _slow(net: Net, kept: Floats) -> Mask:
     """Coordinates that keep their own changes along some word, in most nodes of a task state."""
     lasting = np.ones(net.points.shape)
     for _ in range(MEMORY):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from neuralese.impl.certificates.rounding import Reals, require
+from neuralese.impl.certificates.rounding import require
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import UNDEFINED, Indices, Machine
 from neuralese.impl.provers.ellipsoids.probes import Probes
 
@@ -22,7 +23,7 @@ SAMPLE_LENGTH = 24
 class Net(NamedTuple):
     """Nodes in breadth-first order, the starts first. Edges are in the order of their sources."""
 
-    points: Reals
+    points: Floats
     states: Indices
     kinds: Indices
     """Only nodes of one task state and one kind may stand in for each other."""
@@ -85,11 +86,11 @@ def build_net(probes: Probes, machine: Machine, spacing: float, most: int) -> Ne
     return Net(points, states, kinds, np.concatenate(sources), np.concatenate(letters), targets)
 
 
-def keyed(places: Reals, states: Indices, kinds: Indices) -> Reals:
+def keyed(places: Floats, states: Indices, kinds: Indices) -> Floats:
     return np.column_stack([places, APART * states, APART * kinds])
 
 
-def _thinned(places: Reals, near: float) -> list[int]:
+def _thinned(places: Floats, near: float) -> list[int]:
     """Rows that leave no other row further away than `near`."""
     kept, covered = [], np.zeros(len(places), dtype=bool)
     for row, neighbours in enumerate(KDTree(places).query_ball_point(places, near)):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from neuralese.impl.certificates.rounding import Reals
 from neuralese.impl.graphs.graph import Depends, Graph
+from neuralese.impl.graphs.model import Floats
+from neuralese.impl.graphs.operations import Value
 from neuralese.impl.graphs.running import Folded
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.runtime.budget import Budget
@@ -34,12 +35,12 @@ class Probes:
         first, second = np.resize(rng.permutation(graph.letters), 2)
         pairs = [first], [second], [first, second], rng.integers(graph.letters, size=length)
         self._words = np.array([np.resize(word, length) for word in pairs])
-        self._axes: Reals | None = None
+        self._axes: Floats = np.zeros(0)
 
-    def step(self, states: Reals, letters: Indices) -> Reals:
-        return self._values(self._exact, states.T, letters)[-1].T
+    def step(self, states: Floats, letters: Indices) -> Floats:
+        return np.asarray(self._values(self._exact, states.T, letters)[-1].T)
 
-    def slopes(self, states: Reals, letters: Indices) -> tuple[Reals, Reals]:
+    def slopes(self, states: Floats, letters: Indices) -> tuple[Floats, Floats]:
         """The Jacobian of each step, and the form that says how fast it moves the gates."""
         rows, size = states.shape
         steps = NUDGE * (1 + np.abs(states))
@@ -52,7 +53,7 @@ class Probes:
         after, gates = ((part[:, :-1] - part[:, -1:]) / scale for part in (after, gates))
         return after.mT, gates @ gates.mT
 
-    def fit(self, states: Reals, groups: Indices) -> None:
+    def fit(self, states: Floats, groups: Indices) -> None:
         """Keep the few directions in which the futures of one group's states differ most."""
         futures = self._futures(states)
         for group in np.unique(groups):
@@ -60,13 +61,14 @@ class Probes:
         axes = futures.T @ np.linalg.eigh(futures @ futures.T).eigenvectors[:, -COMPONENTS:]
         self._axes = axes / (np.linalg.norm(axes, axis=0) + 1e-9)
 
-    def places(self, states: Reals) -> Reals:
+    def places(self, states: Floats) -> Floats:
         """Coordinates in which near states have like futures."""
         parts = np.array_split(states, 1 + len(states) // ROWS_AT_ONCE)
         return np.vstack([self._futures(part) @ self._axes for part in parts])
 
-    def _futures(self, states: Reals) -> Reals:
-        columns, seen = np.tile(states.T.astype(np.float32), len(self._words)), []
+    def _futures(self, states: Floats) -> Floats:
+        columns: Floats = np.tile(states.T.astype(np.float32), len(self._words))
+        seen = []
         for place, letters in enumerate(self._words.T):
             values = self._values(self._quick, columns, letters.repeat(len(states)))
             columns = values[-1]
@@ -74,12 +76,12 @@ class Probes:
                 seen.append(LOOKS[place] * self._squashed(values).reshape(-1, len(states)))
         return np.vstack(seen).T
 
-    def _values(self, program: Folded, columns: Reals, letters: Indices) -> list[Reals]:
+    def _values(self, program: Folded, columns: Floats, letters: Indices) -> list[Value]:
         self.budget.spend(1e-4 + self._work * len(letters) * program.dtype.itemsize / 4)
         values = program.values(np.ascontiguousarray(columns)[:, None], letters)
-        return [None if value is None else value[:, 0] for value in values]  # type: ignore[misc]
+        return [None if value is None else value[:, 0] for value in values]
 
-    def _squashed(self, values: list[Reals]) -> Reals:
+    def _squashed(self, values: list[Floats]) -> Floats:
         """Gentler than the gates themselves, since a set reaches further than its centre."""
         drives = [sum(values[place] for place in inputs) / 3 for inputs in self._gates]
-        return np.tanh(np.vstack([*drives, values[-1] / 1.5]))
+        return np.asarray(np.tanh(np.vstack([*drives, values[-1] / 1.5])))

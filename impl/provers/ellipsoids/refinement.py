@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from neuralese.impl.certificates.rounding import Reals
+from neuralese.impl.graphs.model import Floats
 from neuralese.impl.provers.ellipsoids.cover import Cover
 from neuralese.impl.provers.ellipsoids.nets import APART, keyed
 
@@ -20,7 +20,7 @@ COMPONENTS = 12
 NEARER = 0.6
 
 
-def split(cover: Cover, faults: Reals) -> int:
+def split(cover: Cover, faults: Floats) -> int:
     """Halve the nodes most to blame for these faults, one for each node. Returns their number."""
     blame = _blame(cover, faults)
     order = np.argsort(-blame, kind="stable")
@@ -37,7 +37,7 @@ def split(cover: Cover, faults: Reals) -> int:
     return cover.count - before
 
 
-def _blame(cover: Cover, faults: Reals) -> Reals:
+def _blame(cover: Cover, faults: Floats) -> Floats:
     """How much of the faults is owed to the offsets that each node took in."""
     sources, targets = cover.edges // cover.letters, cover.targets[cover.edges]
     shares, sizes = cover.shares[cover.edges].astype(float), cover.sizes + 1e-6

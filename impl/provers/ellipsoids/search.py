@@ -12,7 +12,7 @@ from neuralese.impl.certificates.rounding import Reals, Rejected, require
 from neuralese.impl.graphs.builders import graph_of
 from neuralese.impl.graphs.folding import is_affine
 from neuralese.impl.graphs.graph import Graph
-from neuralese.impl.graphs.model import ArrayModel
+from neuralese.impl.graphs.model import ArrayModel, Floats
 from neuralese.impl.machines.machine import Machine
 from neuralese.impl.memory import keep_freed_memory
 from neuralese.impl.provers.ellipsoids.cover import Cover
@@ -91,7 +91,7 @@ def _undecided(cover: Cover, bounds: Bounds, machine: Machine) -> Reals:
 
 
 def _written(cover: Cover) -> Ellipsoids:
-    def table(values: Reals) -> str:
+    def table(values: Floats) -> str:
         return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
     nodes, edges = np.sort(cover.nodes)[cover.starts :], np.sort(cover.edges)
