@@ -60,13 +60,13 @@ def timed(function, *arguments, **options):
 
 
 def first_random_failure(model, machine, rng, longest=RANDOM_LENGTH):
-    """The shortest wrong prefix of 10,000 random words, by plain stepping in torch."""
+    """The shortest wrong prefix of 10,000 random words, by plain stepping."""
     rows = rng.integers(len(machine.starts), size=RANDOM_WORDS)
     latents, states = model.initial()[rows], machine.starts[rows]
     for length in range(1, longest):
         letters = rng.integers(machine.letters, size=RANDOM_WORDS)
         latents, states = model.step(latents, torch.tensor(letters)), machine.step(states, letters)
-        if (model.readout(latents).numpy().argmax(1) != machine.observe(states)).any():
+        if (np.asarray(model.readout(latents)).argmax(1) != machine.observe(states)).any():
             return length
     return None
 
@@ -139,7 +139,10 @@ def cell_table(seeds, tasks, units, budget):
         if found.witness:
             verdict, broken, rng = "refuted", len(found.witness.word), np.random.default_rng(seed)
             first = f"{first_witness_seconds(arrays, machine):.2f}"
-            random = first_random_failure(model, machine, rng, RANDOM_CELL_LENGTH) or "none"
+            random = (
+                first_random_failure(found.subject.model, machine, rng, RANDOM_CELL_LENGTH)
+                or "none"
+            )
         proved = "all" if found.proved == np.inf else found.proved
         row(kind, task, seed, verdict, proved, broken, first, random, f"{seconds:.1f}")
 

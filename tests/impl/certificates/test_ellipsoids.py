@@ -99,7 +99,7 @@ def one_set(centre, axes, rail, count=1):
     return Sets(*(np.array([field] * count) for field in fields))
 
 
-@pytest.mark.parametrize("rail", [(0.0, 0.0), (1.0, 0.7)])
+@pytest.mark.parametrize("rail", [(0.0, 0.0), (1.0, -1.5)])
 def test_an_image_is_held_only_if_its_furthest_point_is(rail):
     count, rng = 1000, np.random.default_rng(2)
     axes, errors = 0.3 * rng.normal(size=(count, 2, 2)), 0.1 * rng.random((count, 2))
