@@ -11,6 +11,7 @@ from neuralese.impl.graphs.model import Floats
 from neuralese.impl.machines.machine import Indices
 from neuralese.impl.models.interface import Model, State
 from neuralese.impl.models.states import count_rows, leaves, map_state, take
+from neuralese.impl.runtime.threads import own_threads
 
 PILOT_ROWS = 16
 TRIAL_ROWS = (16, 256, 4096)
@@ -98,11 +99,12 @@ class TorchStepper:
         return 2 ** int(math.log2(max(TRIAL_ROWS[0], quick))), seconds / rows + 1e-8
 
     def _time(self, block: State, rows: int) -> float:
-        """In CPU time, which other programs on the machine do not inflate."""
+        """In CPU time on one thread, since several spin for each other on a busy machine."""
         letters = np.arange(rows) % self.letters
-        start = time.thread_time()
-        self._planes(self.step(block, letters))
-        return time.thread_time() - start
+        with own_threads(0):
+            start = time.thread_time()
+            self._planes(self.step(block, letters))
+            return time.thread_time() - start
 
 
 def _repeated(part: torch.Tensor, times: int) -> torch.Tensor:
