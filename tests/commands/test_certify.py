@@ -98,7 +98,7 @@ def test_a_stock_cell_is_proved_through_its_array_form(cli, tmp_path, kind, laye
 
 
 def test_a_finite_depth_of_a_cell_gets_a_certificate(tmp_path):
-    model = neuralese.from_recurrent(*planted.parity_cell(torch.nn.GRU))
+    model = planted.parity_arrays(torch.nn.GRU, leak=-2.0)  # no single box a state closes
     neuralese.certify(model, "parity", depth=6, out=tmp_path / "proof.json")
     assert neuralese.check(tmp_path / "proof.json", model, "parity").proved_depth == 6
 
