@@ -1,4 +1,4 @@
-"""Post hoc diagnoses behind docs/differences.md. They use no bank, and record nothing.
+"""Post hoc diagnoses behind docs/paper/differences.md. They use no bank, and record nothing.
 
 python benchmarks/differences.py range    # seconds
 python benchmarks/differences.py soft     # two minutes

@@ -6,13 +6,13 @@ from neuralese.reporting.branches import BRANCHES, Branch, reproductions
 from neuralese.reporting.results import results_page
 from neuralese.reporting.studies import study_views
 
-PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+PAGE = Path(__file__).parents[2] / "docs" / "paper" / "results.md"
 FINISHED = ("complete", "stopped_at_calibration")
 
 
 def test_the_page_is_what_the_ledger_gives():
     assert PAGE.read_text(encoding="utf-8") == results_page(), (
-        "run: python -m neuralese.reporting.results > docs/results.md"
+        "run: python -m neuralese.reporting.results > docs/paper/results.md"
     )
 
 

@@ -1,4 +1,4 @@
-"""One-sided confidence bounds. docs/statistics.md gives the method and its measured coverage.
+"""One-sided confidence bounds. docs/reference/statistics.md gives the method and its coverage.
 
 A stored verdict is replayed with this code, so no result of it may ever change: a better method
 must come under a new name in the contract.

@@ -1,4 +1,4 @@
-"""The page that puts the paper's results beside ours: run this module to print docs/results.md."""
+"""The paper's results beside ours: run this module to print docs/paper/results.md."""
 
 import sys
 
