@@ -9,6 +9,7 @@ from typing import Self, assert_never
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from neuralese.impl.training.dynamics import settle, unit
@@ -43,7 +44,7 @@ class Stack:
         A projection starts at the row space of the centred decoder.
         """
         spreads = {"embedding": architecture.embedding_std, "decoder": architecture.decoder_std}
-        values = {}
+        values: dict[str, NDArray[np.float64]] = {}
         for name, shape in weight_shapes(architecture).items():
             if name == "projection":
                 centred = values["decoder"] - values["decoder"].mean(1, keepdims=True)
