@@ -67,7 +67,7 @@ def search(
         return Outcome(given)
     if reason:
         return Outcome(reason=reason)
-    with torch.enable_grad(), progress("repair", None, "steps") as advance:  # type: ignore[no-untyped-call]
+    with torch.enable_grad(), progress("repair", None, "steps") as advance:
         lesson = Lesson(weights, subject.machine, budget.share(TRAINING_SHARE), seed, advance)
         notes: tuple[str, ...] = () if lesson.empty_word else (TIED,)
         if given and not lesson.empty_word:

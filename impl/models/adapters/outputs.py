@@ -35,7 +35,7 @@ class SingleOutput(TorchFunctionMode):
             return result
         first = args[0] if args else None
         first = first[0] if isinstance(first, list | tuple) and first else first
-        if name == "two_sided":
+        if name == "two_sided" and isinstance(first, Tensor):
             self._single = first
         inherited = (
             self._readings.pop(id(result), None)
