@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from neuralese import InputError, Machine, load_task, task_from_step
+from neuralese.impl.learning import checking
 from neuralese.impl.learning.checking import learner_for
 from neuralese.impl.learning.comparing import convention, first_difference
 from neuralese.impl.learning.learner import Learner, domain_of
@@ -110,3 +111,16 @@ def test_swapped_letters_are_recognised_and_another_machine_is_not():
     assert convention(replace(task, transitions=task.transitions[::-1]), task).letters == (1, 0)
     assert convention(load_task("tomita-3"), task) is None
     assert convention(replace(task, observations=task.observations * 0), task) is None
+
+
+def test_refinement_ends_when_its_work_is_spent(monkeypatch):
+    task = load_task("tomita-4")
+    subject = load_subject(exact(task), task, dynamics="linear")
+
+    def states():
+        chosen, _ = checking.learn_checked(subject, Budget(0.1), seed=0, depth=8, max_states=None)
+        return chosen.machine.states
+
+    assert states() == 4
+    monkeypatch.setattr(checking, "MOST_BRACKETS", 0)
+    assert states() < 4

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from neuralese.impl.graphs.folding import is_affine
+from neuralese.impl.graphs.graph import CAPTURED, Graph
 from neuralese.impl.graphs.running import GraphModel
 from neuralese.impl.machines.load import load_task
 from neuralese.impl.machines.writing import task_fields
@@ -21,6 +22,7 @@ from neuralese.impl.studies.sources import find_contract
 from neuralese.impl.studies.study import Run
 from neuralese.impl.studies.threads import threads
 from neuralese.impl.studies.work import Work
+from tests.checks.test_certificates import recheck
 
 CONTRACT = find_contract("sampled-and-proved", Path("nowhere"))
 FULL = SampledAndProved.model_validate(CONTRACT.settings)
@@ -145,3 +147,11 @@ def test_a_gru_goes_through_every_stage_alike_twice():
     assert len({row["arm"] for row in rows}) == 3
     assert [row["certified"] for row in rows] == [False, False, True]
     assert investigate(FULL, case) == files
+
+
+def test_verify_rechecks_the_certificate_of_a_graph_file(tmp_path):
+    built, examiner = controls.exact(PARITY), Examiner(FULL, Case("control", "parity", 0))
+    found, _ = examiner.bracketed("trained", Graph(built.programs, built.weights))
+    assert found.dynamics == CAPTURED
+    stored = {name.removeprefix(f"{found.arm}.0"): data for name, data in examiner.files.items()}
+    assert recheck(tmp_path, stored, task="parity").problems == ()
