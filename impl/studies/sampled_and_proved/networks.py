@@ -87,9 +87,8 @@ class Affine(Network):
         states = [writes[0]]
         for operator, write in zip(operators[1:], writes[1:], strict=True):
             states.append(self.act(operator, states[-1]) + write)
-        return self.readout(self.carried(torch.cat(states), tokens.flatten())).unflatten(
-            0, tokens.shape
-        )
+        logits = self.readout(self.carried(torch.cat(states), tokens.flatten()))
+        return logits.view(*tokens.shape, -1)
 
     def graph(self, task: Machine) -> Graph:
         subject = load_subject(self.eval(), task)
@@ -212,7 +211,7 @@ def network(design: Design, task: Machine, seed: int) -> Network:
 def _looked_up(table: Tensor, tokens: Tensor) -> Tensor:
     """`table[tokens]` as a product, whose gradient is several times quicker than a scatter."""
     chosen = functional.one_hot(tokens, len(table)).to(table.dtype)
-    return (chosen @ table.flatten(1)).unflatten(-1, table.shape[1:])  # type: ignore[no-any-return]
+    return (chosen @ table.flatten(1)).view(*tokens.shape, *table.shape[1:])
 
 
 def _normed(values: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ Searches improve from release to release, so a rerun repeats none of them. It ch
 """
 
 import math
-from functools import partial
 
 import numpy as np
 from safetensors.numpy import save
@@ -52,7 +51,7 @@ def investigate(settings: SampledAndProved, case: Case) -> Files:
     design, task = settings.architectures[case.architecture], load_task(case.task)
     model, rng = network(design, task, case.seed), np.random.default_rng(case.seed)
     shape = settings.training_length, settings.batch
-    fit(model, task, design.descent, partial(rng.integers, task.letters, size=shape))
+    fit(model, task, design.descent, lambda: rng.integers(task.letters, size=shape))
     graph, examiner = model.graph(task), Examiner(settings, case)
     trained, found = examiner.bracketed("trained", graph)
     retrained = repaired = trained
