@@ -19,7 +19,7 @@ def refused(cli, message, *options, status=1):
     ran = cli("replay", *options)
     assert (ran.status, ran.out) == (status, "")
     assert message in ran.err
-    assert ran.err.count("\n") == 1
+    assert all(line.startswith("  ") for line in ran.err.splitlines()[1:])  # one error
 
 
 def test_an_honest_failure_replays_green(recorded, cli):

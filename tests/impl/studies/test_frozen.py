@@ -48,6 +48,8 @@ def run_on(name, family):
     """The smoke-size tables with `family` as every checkpoint, and the gates that they fail."""
     study = load_study(name)
     contract = rehearsed(find_contract(name, Path("absent")), study, "smoke")
+    copies = {n: t.model_copy(update={"identical_seeds": True}) for n, t in contract.tables.items()}
+    contract = contract.model_copy(update={"tables": copies})
     arms = next(iter(contract.tables_at("evaluation").values())).columns.get("arm", ["projective"])
     inputs = {f"earlier.{arm}.{seed}": family.to_bytes() for arm in arms for seed in contract.seeds}
     settings = study.settings.model_validate(contract.settings)

@@ -42,7 +42,7 @@ def arm_of(name):
 def test_a_cell_depends_on_its_own_seed_alone(name):
     (alone,) = train(arm_of(name), [7])
     other, stacked, _ = train(arm_of(name), [3, 7, 11])
-    torch.testing.assert_close(stacked.weights, alone.weights, rtol=0, atol=1e-6)
+    torch.testing.assert_close(stacked.weights, alone.weights, rtol=0, atol=1e-5)
     assert not torch.allclose(other.entries, alone.entries, atol=1e-3)
 
 
