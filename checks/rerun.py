@@ -37,7 +37,7 @@ _NUMERIC = ("integer", "count", "number", "magnitude", "fraction")
 
 
 @dataclass(frozen=True)
-class Gap:
+class Deviation:
     """The largest difference in one column."""
 
     size: float
@@ -98,7 +98,7 @@ def compare(now: Judged, fresh: Mapping[str, Table]) -> tuple[Outcome, str]:
     return "pass", f"{rows:,} rows; largest difference {worst.size:.2g}, tolerance {tolerance}"
 
 
-def _gaps(name: str, spec: TableSpec, stored: Table, fresh: Table) -> Iterator[Gap]:
+def _gaps(name: str, spec: TableSpec, stored: Table, fresh: Table) -> Iterator[Deviation]:
     old_order, new_order = (_order(table, spec) for table in (stored, fresh))
     for column, kind in spec.columns.items():
         old, new = stored[column].values[old_order], fresh[column].values[new_order]
@@ -112,7 +112,7 @@ def _gaps(name: str, spec: TableSpec, stored: Table, fresh: Table) -> Iterator[G
         row = int(sizes.argmax())
         keys = ", ".join(f"{key}={stored[key].values[old_order[row]]}" for key in spec.key)
         place = f"{name}.{column} at {keys or f'row {row + 1}'}"
-        yield Gap(float(sizes[row]), f"{place} was {old[row]} and is now {new[row]}")
+        yield Deviation(float(sizes[row]), f"{place} was {old[row]} and is now {new[row]}")
 
 
 def _order(table: Table, spec: TableSpec) -> NDArray[np.intp]:

@@ -10,7 +10,7 @@ DEFAULT_BUDGET = 300.0
 Verdict = Literal["repaired", "already proved", "not repaired"]
 
 
-class Change(Schema):
+class Movement(Schema):
     """One array that moved. Both figures are Euclidean norms."""
 
     name: str
@@ -29,7 +29,7 @@ class RepairResult(Result):
     """Of the weights in `out`, not of those that were given."""
     weight_change: float
     """The distance that all the weights moved, over their norm before. 0 unless repaired."""
-    changes: tuple[Change, ...]
+    changes: tuple[Movement, ...]
     reason: str | None
     """Why the model was not repaired."""
     out: str | None

@@ -28,6 +28,7 @@ SPARED = 2.0
 """Work that the slowest provers leave for enumeration and the last attacks."""
 
 FINITE_STATES = 0.5
+LAST_ENUMERATION = 0.05
 HARVEST_WORK = 2.0
 WITNESS_WORK = 0.03
 
@@ -153,6 +154,8 @@ class Bracket:
         wanted = self.certificate_wanted and self.certified < self.limit
         graph = self.graph if wanted and self.graph and is_curved(self.graph) else None
         self._enumerate(budget.share(0.25 if graph else 1))
+        if not self.proved:  # failing provers have spent a small budget
+            self._enumerate(budget.further(LAST_ENUMERATION))
         if graph and self.enumerated > self.certified:
             # The checker will repeat the last round, which takes about half of this share.
             share = budget.share(0.65)

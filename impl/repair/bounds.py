@@ -109,7 +109,7 @@ BOUND: dict[str, Callable[..., Tensor]] = {
 """The operations that may decrease. A comparison is taken at each end, as in a leaky ReLU."""
 
 
-class Bounded(Folded):
+class Interval(Folded):
     """A program on intervals of states."""
 
     def _rule(self, node: Node) -> Callable[..., Tensor] | None:

@@ -7,8 +7,8 @@ longer saturate where that is not needed, so the weights can move back towards t
 import torch
 from torch import Tensor
 
-from neuralese.impl.repair.bounds import Bounded, ends, interval
-from neuralese.impl.repair.lesson import Lesson, Proved
+from neuralese.impl.repair.bounds import Interval, ends, interval
+from neuralese.impl.repair.lesson import Lesson, Repaired
 
 STEPS, WARMING, COOLING = 600, 10, 240
 REVIEW = 50
@@ -24,7 +24,7 @@ PULL, STRONGER, WEAKER = 0.03, 1.5, 0.5
 """The pull to the given weights grows after each proof, and shrinks after each failure."""
 
 
-def fit_boxes(lesson: Lesson, best: Proved | None) -> Proved | None:
+def fit_boxes(lesson: Lesson, best: Repaired | None) -> Repaired | None:
     """From the weights as they stand: the nearest proved ones that were seen, or `best`."""
     centres = lesson.centres()[:, lesson.early :].clone().requires_grad_()
     radii = torch.full_like(centres, RADIUS, requires_grad=True)
@@ -49,9 +49,9 @@ def _loss(lesson: Lesson, low: Tensor, high: Tensor) -> Tensor:
     early = lesson.early_states(lesson.program(programs.step))
     low, high = torch.cat([early, low], dim=1), torch.cat([early, high], dim=1)
     boxes = interval(low, high)[:, None]
-    least, most = ends(lesson.program(programs.step, Bounded)(boxes, slice(None)))
+    least, most = ends(lesson.program(programs.step, Interval)(boxes, slice(None)))
     room = ROOM + RELATIVE_ROOM * (most - least)
     under, over = lesson.at_targets(low) - least + room, most + room - lesson.at_targets(high)
     outside = ((under.relu() + over.relu()) * lesson.taught).square().sum()
-    logits = ends(lesson.program(programs.readout, Bounded)(boxes)[:, 0])
+    logits = ends(lesson.program(programs.readout, Interval)(boxes)[:, 0])
     return CONTAINMENT * outside + lesson.misread(logits[0], logits[1], READOUT_MARGIN)

@@ -17,8 +17,8 @@ from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.running import Folded
 from neuralese.impl.graphs.writer import Writer
 from neuralese.impl.repair.bounds import TORCH
-from neuralese.impl.repair.gates import Gate, gates_of
-from neuralese.impl.repair.lesson import Lesson, Proved
+from neuralese.impl.repair.gates import CellGate, gates_of
+from neuralese.impl.repair.lesson import Lesson, Repaired
 
 LENGTH, HOPELESS = 3, 1.5
 """In periods, like the schedules below: an attempt, and when most decisions must be right."""
@@ -50,7 +50,7 @@ class Attempt(NamedTuple):
     """What is added to the codes, which begin at the model's own states."""
 
 
-def fit_codes(lesson: Lesson, attempt: Attempt) -> Proved | None:
+def fit_codes(lesson: Lesson, attempt: Attempt) -> Repaired | None:
     """Train until boxes close. The margin grows, and the pull to the given weights fades."""
     lesson.restart()
     coding = Coding(lesson, attempt.noise)
@@ -152,7 +152,7 @@ class Coding:
         return self._states(outputs, 1) - self._states(outputs, 0)
 
 
-def _coded(graph: Graph, gates: dict[int, Gate]) -> Graph:
+def _coded(graph: Graph, gates: dict[int, CellGate]) -> Graph:
     """The step with its gates' values given: they follow the old state, in one longer state."""
     step = graph.programs.step
     writer = Writer(np.zeros((1, graph.dimension + sum(step[place].size for place in gates))))

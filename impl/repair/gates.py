@@ -25,7 +25,7 @@ IDLE = 0.05
 """The weight of a gate whose value another gate hides."""
 
 
-class Gate(ABC):
+class CellGate(ABC):
     """`inputs` are the values of the operation's inputs."""
 
     @abstractmethod
@@ -48,7 +48,7 @@ class Gate(ABC):
         return None
 
 
-class Tanh(Gate):
+class Tanh(CellGate):
     def sums(self, *inputs: Tensor) -> Tensor:
         return sum(inputs[1:], inputs[0])
 
@@ -56,7 +56,7 @@ class Tanh(Gate):
         return codes
 
 
-class Sigmoid(Gate):
+class Sigmoid(CellGate):
     def sums(self, *inputs: Tensor) -> Tensor:
         return inputs[0] / 2
 
@@ -67,7 +67,7 @@ class Sigmoid(Gate):
         return mean(2 * output - 1)
 
 
-class Gru(Gate):
+class Gru(CellGate):
     """Only the candidate has a code. Its saturation hides whatever the reset gate does."""
 
     def sums(self, *inputs: Tensor) -> Tensor:
@@ -82,7 +82,7 @@ class Gru(Gate):
         return _shut(fed.chunk(3)[1] + held.chunk(3)[1], old - codes)
 
 
-class Lstm(Gate):
+class Lstm(CellGate):
     """The codes are those of the input gate, the candidate and the output gate."""
 
     def sums(self, *inputs: Tensor) -> Tensor:
@@ -114,7 +114,7 @@ def _shut(gate: Tensor, error: Tensor) -> Tensor:
     return (gate + (error.detach().abs() / 2 + LEAK).log()) / 2
 
 
-GATES: dict[str, Gate] = {
+GATES: dict[str, CellGate] = {
     "tanh": Tanh(),
     "rnn": Tanh(),
     "sigmoid": Sigmoid(),
@@ -123,7 +123,7 @@ GATES: dict[str, Gate] = {
 }
 
 
-def gates_of(step: Program) -> dict[int, Gate]:
+def gates_of(step: Program) -> dict[int, CellGate]:
     """By place, those whose input mixes the state through a matrix, and so can be taught."""
     found, mixed = {}, list[bool]()
     for place, (node, on) in enumerate(zip(step, dependence(step), strict=True)):

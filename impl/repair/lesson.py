@@ -30,7 +30,7 @@ SETTLING = 6
 """Letters for which mean states are followed after every transition is reached."""
 
 
-class Proved(NamedTuple):
+class Repaired(NamedTuple):
     values: Values
     certificate: Certificate
     distance: float
@@ -149,7 +149,7 @@ class Lesson:
         self._advance(1)
         return True
 
-    def proved(self) -> Proved | None:
+    def proved(self) -> Repaired | None:
         """The weights as they stand, if boxes close around them."""
         values = {name: value.detach().clone() for name, value in self.values.items()}
         graph = self.weights.graph_with(values)
@@ -157,7 +157,7 @@ class Lesson:
         if certificate is None or (self.empty_word and not starts_decide(graph, self.machine)):
             return None
         squares = sum((values[name] - self.original[name]).square().sum() for name in values)
-        return Proved(values, certificate, float(squares) ** 0.5)
+        return Repaired(values, certificate, float(squares) ** 0.5)
 
     @torch.no_grad()
     def _starts_can_decide(self) -> bool:

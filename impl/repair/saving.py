@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from neuralese.impl.files import replace_file
-from neuralese.spec.repair import Change
+from neuralese.spec.repair import Movement
 
 
 def write_weights(tensors: Mapping[str, Tensor], path: Path) -> None:
@@ -24,10 +24,10 @@ def write_weights(tensors: Mapping[str, Tensor], path: Path) -> None:
 
 def movement(
     before: Mapping[str, Tensor], after: Mapping[str, Tensor]
-) -> tuple[float, list[Change]]:
+) -> tuple[float, list[Movement]]:
     """The relative change of all the real and complex arrays together, and each one that moved."""
     changes = [
-        Change(name=name, norm=_norm(old), distance=_norm(after[name] - old))
+        Movement(name=name, norm=_norm(old), distance=_norm(after[name] - old))
         for name, old in before.items()
         if old.is_floating_point() or old.is_complex()
     ]

@@ -17,7 +17,7 @@ from neuralese.impl.provers.transitions import prove_transitions
 from neuralese.impl.repair.boxing import fit_boxes
 from neuralese.impl.repair.coding import Attempt, fit_codes
 from neuralese.impl.repair.gates import gates_of
-from neuralese.impl.repair.lesson import Lesson, Proved
+from neuralese.impl.repair.lesson import Lesson, Repaired
 from neuralese.impl.repair.obstacles import obstacle
 from neuralese.impl.repair.weights import Values, Weights
 from neuralese.impl.repair.wiring import wire
@@ -96,7 +96,7 @@ def _certificate(subject: Subject, budget: Budget, seed: int) -> Certificate | N
     return found if found and found.proved_depth == "all" else None
 
 
-def _train(lesson: Lesson) -> tuple[Proved | None, bool]:
+def _train(lesson: Lesson) -> tuple[Repaired | None, bool]:
     """The nearest proved weights, and whether they were wired. Gentler ways are tried first."""
     if not gates_of(lesson.graph.programs.step):
         return fit_boxes(lesson, None) or fit_boxes(lesson, None), False
@@ -108,7 +108,7 @@ def _train(lesson: Lesson) -> tuple[Proved | None, bool]:
     return proved or _attempt(lesson, LATER_ATTEMPTS), False
 
 
-def _attempt(lesson: Lesson, attempts: Iterable[Attempt]) -> Proved | None:
+def _attempt(lesson: Lesson, attempts: Iterable[Attempt]) -> Repaired | None:
     """Boxes may finish what codes left nearly right, or a step that codes do not describe."""
     step = lesson.graph.programs.step
     stock = all(step[place].operation in STOCK for place in gates_of(step))

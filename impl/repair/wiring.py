@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuralese.impl.graphs.folding import origins
 from neuralese.impl.repair.gates import gates_of
-from neuralese.impl.repair.lesson import Lesson, Proved
+from neuralese.impl.repair.lesson import Lesson, Repaired
 
 STRENGTH = 4.0
 """The size of a saturated sum inside a tanh. Inside a sigmoid it is twice that."""
@@ -26,7 +26,7 @@ STEPS, REVIEW = 600, 100
 READOUT_MARGIN, PULL = 2.0, 0.01
 
 
-def wire(lesson: Lesson) -> Proved | None:
+def wire(lesson: Lesson) -> Repaired | None:
     """Set the cells' weights outright and train the readout. None if they do not allow it."""
     step, transitions = lesson.graph.programs.step, lesson.transitions
     cells = list(gates_of(step))
@@ -100,7 +100,7 @@ def _wire_cell(lesson: Lesson, place: int, states: Tensor, marks: Tensor) -> Non
             array.copy_(part.reshape(array.shape))
 
 
-def _fit_readout(lesson: Lesson) -> Proved | None:
+def _fit_readout(lesson: Lesson) -> Repaired | None:
     """A weight without a gradient stays as it is."""
     states, optimiser = lesson.centres()[:, None], lesson.optimiser([], 0, 1)
     for step in range(1, STEPS + 1):

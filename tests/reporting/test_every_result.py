@@ -11,7 +11,7 @@ import neuralese
 from neuralese.commands.compare import compare
 from neuralese.reporting import charts, diagrams
 from neuralese.spec.about import About
-from neuralese.spec.repair import Change, RepairResult
+from neuralese.spec.repair import Movement, RepairResult
 from neuralese.spec.witness import LabelledWitness
 from tests.reporting.pages import HOSTILE, read
 
@@ -40,7 +40,7 @@ def repaired(_):
         dict.fromkeys(("reason", "certificate"))
         | dict.fromkeys(("notes", "letters", "classes"), ())
         | {"subject": about, "verdict": "repaired", "proved_depth": "all", "weight_change": 0.25}
-        | {"changes": (Change(name="bias", norm=2.0, distance=0.5),), "out": "new.npz"}
+        | {"changes": (Movement(name="bias", norm=2.0, distance=0.5),), "out": "new.npz"}
         | {"steps": 9, "seed": 0}
     )
 
