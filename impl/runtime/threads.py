@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
+
+from neuralese.impl.models.subject import Subject
+from neuralese.impl.runtime.stepper import own_stepper
 
 MOST_THREADS = 4
 """Python's lock leaves little to gain from more."""
@@ -39,3 +42,10 @@ def own_threads(seconds: float) -> Iterator[int]:
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def without_spinning(subject: Subject) -> AbstractContextManager[object]:
+    """One thread for a light model in NumPy. On a busy machine, BLAS's others only spin."""
+    if subject.code is not None or subject.device not in (None, "cpu"):
+        return nullcontext()
+    return own_threads(own_stepper(subject).seconds)

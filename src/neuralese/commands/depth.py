@@ -11,6 +11,7 @@ from neuralese.impl.audits.sampled.depth import audit_depth, audit_words
 from neuralese.impl.audits.sampled.request import BUDGET, Request
 from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.impl.runtime.threads import without_spinning
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import DepthAudit, DepthRow
 
@@ -60,10 +61,12 @@ def depth(
     request = Request(subject, samples, seed, confidence, budget)
     if words is None:
         weights = None if probabilities is None else letter_weights(probabilities, subject.machine)
-        return audit_depth(request, depths, balanced=balanced, weights=weights)
+        with without_spinning(subject):
+            return audit_depth(request, depths, balanced=balanced, weights=weights)
     if balanced or probabilities is not None:
         raise InputError("--balanced and --probabilities draw words, so they exclude --words")
-    return audit_words(request, load_words(words, subject.machine), depths)
+    with without_spinning(subject):
+        return audit_words(request, load_words(words, subject.machine), depths)
 
 
 def view(result: DepthAudit) -> View:

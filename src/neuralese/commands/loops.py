@@ -11,6 +11,7 @@ from neuralese.impl.audits.sampled.loops import audit_loops
 from neuralese.impl.audits.sampled.request import BUDGET, Request
 from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.impl.runtime.threads import without_spinning
 from neuralese.spec.interventions import LoopAudit, LoopReport, LoopRow
 from neuralese.spec.words import word_text
 
@@ -69,7 +70,8 @@ def loops(
         labels=labels,
     )
     request = Request(subject, samples, seed, confidence, budget)
-    return audit_loops(request, loops, repeats, history, horizon, width)
+    with without_spinning(subject):
+        return audit_loops(request, loops, repeats, history, horizon, width)
 
 
 def view(result: LoopAudit) -> View:

@@ -9,6 +9,7 @@ from neuralese.impl.audits.sampled.patches import audit_patches
 from neuralese.impl.audits.sampled.request import BUDGET, Request
 from neuralese.impl.machines.load import Labels, TaskLike
 from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.impl.runtime.threads import without_spinning
 from neuralese.spec.interventions import PatchAudit
 
 
@@ -49,9 +50,10 @@ def patch(
         start=start,
         labels=labels,
     )
-    return audit_patches(
-        Request(subject, samples, seed, confidence, budget), history, horizon, units
-    )
+    with without_spinning(subject):
+        return audit_patches(
+            Request(subject, samples, seed, confidence, budget), history, horizon, units
+        )
 
 
 def view(result: PatchAudit) -> View:

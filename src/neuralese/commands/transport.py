@@ -15,6 +15,7 @@ from neuralese.impl.audits.transports import RIDGE
 from neuralese.impl.graphs.files import SUFFIXES
 from neuralese.impl.machines.load import Labels, TaskLike, load_task
 from neuralese.impl.models.subject import ModelLike, load_subject
+from neuralese.impl.runtime.threads import without_spinning
 from neuralese.spec.errors import InputError
 from neuralese.spec.interventions import TransportAudit
 
@@ -64,7 +65,8 @@ def transport(
             raise type(error)(f"{role}: {error}") from error
         subjects.append(replace(subject, task_name=name))
     request = Request(subjects[1], samples, seed, confidence, budget)
-    return audit_transport(request, subjects[0], history, horizon, fit, ridge)
+    with without_spinning(subjects[1]):
+        return audit_transport(request, subjects[0], history, horizon, fit, ridge)
 
 
 def _is_arrays(model: ModelLike) -> bool:
