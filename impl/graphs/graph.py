@@ -1,7 +1,7 @@
 """A model's programs together with its weights: what every verdict is about."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import cached_property
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from neuralese.impl.graphs.model import ArrayModel, Floats
 from neuralese.impl.machines.machine import Machine
-from neuralese.spec.graph import Program, Programs
+from neuralese.spec.graph import Node, Program, Programs
 
 CAPTURED = "graph"
 """Stands where an array file has its dynamics."""
@@ -79,10 +79,13 @@ class Graph:
 def dependence(program: Program) -> list[Depends]:
     found: list[Depends] = []
     for node in program:
-        own = {"state": Depends.STATE, "letter": Depends.LETTER}.get(
-            node.operation, Depends.NOTHING
-        )
-        for place in node.inputs:
-            own |= found[place]
-        found.append(own)
+        found.append(depends_on(node, found))
     return found
+
+
+def depends_on(node: Node, earlier: Sequence[Depends]) -> Depends:
+    """Of one node, given the same for the nodes before it."""
+    own = {"state": Depends.STATE, "letter": Depends.LETTER}.get(node.operation, Depends.NOTHING)
+    for place in node.inputs:
+        own |= earlier[place]
+    return own

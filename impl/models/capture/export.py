@@ -24,7 +24,7 @@ from neuralese.impl.code import place_in
 from neuralese.impl.graphs.graph import Graph
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.graphs.running import GraphModel, largest_integer
-from neuralese.impl.models.capture.lowering import Lowering, Traced
+from neuralese.impl.models.capture.lowering import Lowering, Traced, is_whole
 from neuralese.impl.models.capture.terms import Circuit, Term, Uncaptured
 from neuralese.impl.models.guard import Guarded, evaluating
 from neuralese.impl.models.interface import Model, State
@@ -70,7 +70,7 @@ def _capture(model: Guarded, letters: int) -> Captured:
         raise Uncaptured(f"it has more than {MAX_WEIGHTS:,} weights")
     dtype = _dtype(initial, model.readout(initial))
     if max(
-        letters, *(p.abs().max().item() for p in leaves(initial) if _whole(p)), 0
+        letters, *(p.abs().max().item() for p in leaves(initial) if is_whole(p)), 0
     ) >= largest_integer(dtype):
         raise Uncaptured(f"its letters or integers are too large for {dtype}")
     first = take(initial, np.zeros(1, dtype=np.int64))
@@ -116,12 +116,10 @@ def _address(tensor: Tensor) -> object:
     return tensor.data_ptr(), tensor.shape, tensor.stride(), flags
 
 
-def _whole(tensor: Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex())
-
-
 def _dtype(initial: State, logits: Tensor) -> np.dtype[Any]:
-    found = {part.dtype.to_real() for part in leaves(initial) if not _whole(part)} or {logits.dtype}
+    found = {part.dtype.to_real() for part in leaves(initial) if not is_whole(part)} or {
+        logits.dtype
+    }
     if len(found) > 1 or not found <= {torch.float16, torch.float32, torch.float64}:
         kinds = " and ".join(sorted(map(str, found)))
         raise Uncaptured(
@@ -137,10 +135,10 @@ def _inputs(circuit: Circuit, example: list[Tensor]) -> Iterator[Traced]:
     for part in example[:-1]:
         first, end = end, end + part.numel() * (1 + part.is_complex())
         wires = circuit.wires(
-            circuit.take(np.arange(first, end), circuit.state, whole=_whole(part))
+            circuit.take(np.arange(first, end), circuit.state, whole=is_whole(part))
         )
         wires = torch.view_as_complex(wires.view(-1, 2)) if part.is_complex() else wires
-        yield Traced(Term(circuit, wires.view(part.shape), whole=_whole(part)), part.clone())
+        yield Traced(Term(circuit, wires.view(part.shape), whole=is_whole(part)), part.clone())
     yield Traced(Term(circuit, circuit.wires(circuit.letter), whole=True), example[-1].clone())
 
 

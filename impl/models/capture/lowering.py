@@ -162,7 +162,7 @@ class Lowering:
             if key in _POSITIONS:
                 arguments[key] = _each(value, lambda t: known[id(t)].to(t.example.dtype))  # type: ignore[union-attr]
             elif key == "value" and isinstance(value, int | float | complex):
-                number = like.new_tensor(value).item() if _is_whole(like) else value
+                number = like.new_tensor(value).item() if is_whole(like) else value
                 arguments[key] = self.circuit.number(number).wires.item()
             elif key in ("src", "value", "values"):
                 arguments[key] = _each(value, lambda t: self._cast(t, like).wires)
@@ -179,7 +179,7 @@ class Lowering:
     def _computed(self, name: str, named: dict[str, Any], example: Any) -> Any:
         parts = _found(named)
         if isinstance(example, Tensor):
-            fixed = _is_whole(example) and all(part.term.fixed for part in parts)
+            fixed = is_whole(example) and all(part.term.fixed for part in parts)
             if name == "arange" and not (example % 1 == 0).all():
                 raise Uncaptured("it is known only for whole numbers")
             if name in _FACTORIES or fixed:
@@ -187,7 +187,7 @@ class Lowering:
             if example.dtype == torch.bool:
                 name = {**_LOGICAL, "mul": "logical_and", "add": "logical_or"}.get(name, name)
                 named = {k: v for k, v in named.items() if (k, v) != ("alpha", 1)}
-            narrow = _is_whole(example) and example.dtype not in self._wide
+            narrow = is_whole(example) and example.dtype not in self._wide
             if name in _LOGICAL or (narrow and not (name in _TESTS or name.startswith("logical"))):
                 raise Uncaptured(f"it is not known in {example.dtype}")
         first, *_ = arguments = {
@@ -201,7 +201,7 @@ class Lowering:
 
     def _cast(self, given: Traced, like: Tensor) -> Term:
         term, before = given.term, given.example
-        if before.dtype == like.dtype or not (_is_whole(like) or term.is_complex):
+        if before.dtype == like.dtype or not (is_whole(like) or term.is_complex):
             return term
         if term.is_complex or not (
             before.dtype == torch.bool or like.dtype in (torch.bool, *self._wide)
@@ -220,10 +220,10 @@ class Lowering:
         return self._traced(wires.copy_(term.wires), example)
 
     def _traced(self, wires: Tensor, example: Tensor) -> Traced:
-        return Traced(Term(self.circuit, wires, whole=_is_whole(example)), example)
+        return Traced(Term(self.circuit, wires, whole=is_whole(example)), example)
 
     def _require_dtype(self, tensor: Tensor) -> None:
-        if not _is_whole(tensor) and tensor.dtype.to_real() != self.dtype:
+        if not is_whole(tensor) and tensor.dtype.to_real() != self.dtype:
             raise Uncaptured(f"it computes in both {self.dtype} and {tensor.dtype}")
 
 
@@ -256,7 +256,7 @@ def _is_view(example: Tensor, named: dict[str, Any]) -> bool:
     return _storage(example) in {_storage(part.example) for part in _found(named)}
 
 
-def _is_whole(tensor: Tensor) -> bool:
+def is_whole(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex())
 
 

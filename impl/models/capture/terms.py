@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuralese.impl.graphs.graph import Depends
+from neuralese.impl.graphs.graph import Depends, depends_on
 from neuralese.impl.graphs.model import Floats
 from neuralese.impl.graphs.running import largest_integer
 from neuralese.impl.graphs.writer import Writer
@@ -41,10 +41,7 @@ class Circuit(Writer):
         place = super().node(operation, *inputs, **fields)
         if place == len(self.depends):
             self._firsts.append(max(1, self._firsts[-1]) + self.size(place))
-            on = {"state": Depends.STATE, "letter": Depends.LETTER}.get(operation, Depends.NOTHING)
-            for index in inputs:
-                on |= self.depends[index]
-            self.depends.append(on)
+            self.depends.append(depends_on(self.nodes[place], self.depends))
         return place
 
     def wires(self, place: int) -> Tensor:
